@@ -1,0 +1,44 @@
+# `make` alone prints the targets.
+.DEFAULT_GOAL := help
+.PHONY: help build dev demo test lint generate verify clean
+
+BUILD := $(CURDIR)/.build
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/werkbank
+
+# Tools are pinned here, so that they stay out of go.mod.
+GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT := $(CACHE)/tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+GO_BUILD := CGO_ENABLED=0 go build -trimpath -tags lambda.norpc -ldflags '-s -w -X main.version=$(VERSION)'
+
+help:
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build werkbank, werkbank-dev and the functions into .build/
+	@$(GO_BUILD) -o $(BUILD)/libexec/werkbank/ ./functions/...
+	@$(GO_BUILD) -o $(BUILD)/bin/ ./localdev/cmd/werkbank-dev ./shared/cmd/werkbank
+
+dev: build ## Run the whole stack on 127.0.0.1:8080
+	@$(BUILD)/bin/werkbank-dev --data-dir $(CURDIR)/.data
+
+test: ## Run every test, with the race detector, against a real MongoDB
+	go test -race -timeout 40m ./...
+
+lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint on all code
+	go vet ./...
+	$(GOLANGCI_LINT) run
+
+generate: ## Write the generated files again
+	go generate ./...
+
+verify: ## Check that go.mod is current (tests check the generated files)
+	go mod tidy -diff
+
+clean: ## Remove .build/ (the data of `make dev` stays, in .data/)
+	rm -rf $(BUILD)
+
+$(GOLANGCI_LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+-include infra/*.mk localdev/*.mk localdev/*/*.mk shared/cmd/werkbank/*.mk

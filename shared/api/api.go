@@ -1,0 +1,72 @@
+// Package api holds what both ends of Werkbank's HTTP API agree on: the wire
+// types, their validation, the limits and the error codes. It imports only the
+// standard library.
+//
+// # Open documents
+//
+// A [Job], a [Result] and a [Finding] are open: the service checks the fields
+// it needs and keeps all others exactly. Each has a Raw field for that.
+// Decoding keeps the whole object in Raw and fills in each named field whose
+// member has the expected type. Encoding starts from Raw and lays the named
+// fields that are set over it, so a decoded document encodes as it arrived, and
+// Raw is also the place for members of your own.
+package api
+
+import "time"
+
+// Limits on what a request may hold. Sizes are in bytes; a document is measured
+// as compact JSON.
+const (
+	MaxBodyBytes     = 4 << 20
+	MaxJobBytes      = 256 << 10
+	MaxFindingBytes  = 256 << 10
+	MaxProgressBytes = 4 << 10
+	MaxNoteBytes     = 4 << 10
+	MaxDepth         = 40 // levels of nesting in a body
+
+	MaxLabels        = 64
+	MaxLabelBytes    = 128
+	MaxExecutorBytes = 64
+	MaxNameBytes     = 512 // a fingerprint, target id, runner id or token name
+
+	MinRequestIDBytes = 16
+	MaxRequestIDBytes = 512
+
+	MinPriority = -100
+	MaxPriority = 100
+	MaxAttempts = 100
+
+	MaxTokenTenants = 100
+
+	MaxBlobBytes         int64 = 5 << 30
+	MaxFindingsBlobBytes       = 256 << 20
+	MaxFindingsBlobLines       = 200_000
+)
+
+// Limits on a page of a list.
+const (
+	DefaultPageLimit = 100
+	MaxPageLimit     = 500
+	MaxPageBytes     = 2 << 20
+)
+
+// Lifetimes.
+const (
+	DefaultLeaseTTL = time.Minute
+	MaxLeaseTTL     = 12 * time.Hour
+	BlobURLLifetime = 15 * time.Minute
+)
+
+// NoticeHeader, on a lease's 204, says why a tenant has nothing to hand out.
+const NoticeHeader = "Werkbank-Notice"
+
+// The values of [NoticeHeader].
+const (
+	NoticeUnknownTenant = "unknown tenant"
+	NoticePaused        = "tenant paused"
+)
+
+// Health is the reply of the public health route.
+type Health struct {
+	Status string `json:"status"`
+}

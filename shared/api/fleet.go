@@ -1,0 +1,43 @@
+package api
+
+import "time"
+
+// Tenant is the state of one tenant's queue.
+type Tenant struct {
+	Tenant         string     `json:"tenant"`
+	Paused         bool       `json:"paused"`
+	Counts         Counts     `json:"counts"`
+	OldestQueuedAt *time.Time `json:"oldest_queued_at"`
+
+	// Unmatched lists the queued jobs that no runner seen in the last five
+	// minutes can take. It is nil in a list of tenants.
+	Unmatched []Unmatched `json:"unmatched,omitzero"`
+}
+
+// Counts is how many of a tenant's jobs have not ended.
+type Counts struct {
+	Queued  int `json:"queued"`
+	Leased  int `json:"leased"`
+	Running int `json:"running"`
+}
+
+// Unmatched counts the queued jobs that wait for one kind of runner.
+type Unmatched struct {
+	Executor string   `json:"executor"`
+	Labels   []string `json:"labels"`
+	Count    int      `json:"count"`
+}
+
+// TenantPatch pauses or resumes a tenant's leases.
+type TenantPatch struct {
+	Paused bool `json:"paused"`
+}
+
+// Runner is one runner id, as used with one credential.
+type Runner struct {
+	RunnerID   string    `json:"runner_id"`
+	Credential string    `json:"credential"` // a token's id, or "static-runner"
+	Executor   string    `json:"executor"`
+	Labels     []string  `json:"labels"`
+	LastSeenAt time.Time `json:"last_seen_at"`
+}

@@ -1,0 +1,116 @@
+package api
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"math"
+	"strconv"
+	"time"
+)
+
+// TTL is how long a lease is to last, in seconds. Zero leaves it to the service.
+type TTL int64
+
+// Duration returns the time that the service grants for t.
+func (t TTL) Duration() time.Duration {
+	if t == 0 {
+		return DefaultLeaseTTL
+	}
+	return time.Duration(min(t, TTL(MaxLeaseTTL/time.Second))) * time.Second
+}
+
+// UnmarshalJSON takes a whole number from 1 up, of any size, or null.
+func (t *TTL) UnmarshalJSON(data []byte) error {
+	if string(data) == "null" {
+		return nil
+	}
+	secs, err := strconv.ParseFloat(string(data), 64)
+	if errors.Is(err, strconv.ErrSyntax) || secs < 1 || secs != math.Trunc(secs) {
+		return Invalidf("lease_ttl_secs must be a whole number of seconds, 1 or more")
+	}
+	*t = TTL(min(secs, MaxLeaseTTL.Seconds()))
+	return nil
+}
+
+// LeaseRequest asks for the next job that a runner can take.
+type LeaseRequest struct {
+	Tenant   string   `json:"tenant,omitzero"` // empty: any tenant that the token covers
+	RunnerID string   `json:"runner_id"`
+	Executor string   `json:"executor"`
+	Labels   []string `json:"labels,omitzero"`
+	TTL      TTL      `json:"lease_ttl_secs,omitzero"`
+
+	// RequestID, random and secret, makes the request safe to repeat: while the
+	// lease that it got lives, a repeat gets that same lease.
+	RequestID string `json:"request_id,omitzero"`
+}
+
+// Validate checks the request.
+func (r LeaseRequest) Validate() error {
+	if r.Tenant != "" {
+		if err := ValidateTenant(r.Tenant); err != nil {
+			return err
+		}
+	}
+	if n := len(r.RequestID); n > 0 && n < MinRequestIDBytes || n > MaxRequestIDBytes {
+		return Invalidf("request_id must be %d to %d bytes", MinRequestIDBytes, MaxRequestIDBytes)
+	}
+	return cmp.Or(
+		validateText("runner_id", r.RunnerID, MaxNameBytes),
+		validateExecutor("executor", r.Executor),
+		validateLabels("labels", r.Labels),
+	)
+}
+
+// Lease is a job handed to one runner.
+type Lease struct {
+	Job            Job             `json:"job"`
+	LeaseToken     string          `json:"lease_token"`
+	Tenant         string          `json:"tenant"`
+	Attempt        int             `json:"attempt"`
+	LeaseExpiresAt time.Time       `json:"lease_expires_at"`
+	DeadlineAt     time.Time       `json:"deadline_at,omitzero"` // no heartbeat extends the lease past it
+	Progress       json.RawMessage `json:"progress,omitzero"`    // as an earlier attempt left it
+}
+
+// Ref returns what later calls about this lease must present.
+func (l Lease) Ref() LeaseRef {
+	return LeaseRef{Tenant: l.Tenant, JobID: l.Job.ID, LeaseToken: l.LeaseToken}
+}
+
+// LeaseRef names a job and proves that the caller holds it. By itself it is the
+// request to release the job.
+type LeaseRef struct {
+	Tenant     string `json:"tenant"`
+	JobID      string `json:"job_id"`
+	LeaseToken string `json:"lease_token"`
+}
+
+// Validate checks that nothing is missing.
+func (r LeaseRef) Validate() error {
+	return cmp.Or(
+		required("tenant", r.Tenant),
+		ValidateTenant(r.Tenant),
+		required("job_id", r.JobID),
+		required("lease_token", r.LeaseToken),
+	)
+}
+
+// HeartbeatRequest renews a lease.
+type HeartbeatRequest struct {
+	LeaseRef
+	TTL      TTL             `json:"lease_ttl_secs,omitzero"`
+	Progress json.RawMessage `json:"progress,omitzero"` // an object; absent keeps the last
+}
+
+// HeartbeatAck answers a [HeartbeatRequest].
+type HeartbeatAck struct {
+	Cancelled      bool      `json:"cancelled"` // stop the work and report it cancelled
+	LeaseExpiresAt time.Time `json:"lease_expires_at"`
+}
+
+// ReleaseAck answers a release.
+type ReleaseAck struct {
+	Released bool `json:"released"`
+}

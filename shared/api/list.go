@@ -1,0 +1,180 @@
+package api
+
+import (
+	"cmp"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Page is one page of a list. A filtered page may be short, or empty, and still
+// have a next: only a missing cursor ends the list.
+type Page[T any] struct {
+	Items      []T    `json:"items"`
+	NextCursor string `json:"next_cursor,omitzero"`
+}
+
+// PageQuery picks a page of a list.
+type PageQuery struct {
+	Limit  int    // zero: DefaultPageLimit
+	Cursor string // the NextCursor of the page before
+}
+
+// JobQuery filters a list of jobs.
+type JobQuery struct {
+	PageQuery
+	Status   Status
+	TargetID string
+}
+
+// FindingQuery filters a list of findings.
+type FindingQuery struct {
+	PageQuery
+	TargetID     string
+	State        State
+	MinSeverity  Severity
+	Scanner      string
+	Triage       Triage
+	ChangedSince time.Time // at or after
+}
+
+// Size returns the most items that the page may hold.
+func (q PageQuery) Size() int { return cmp.Or(q.Limit, DefaultPageLimit) }
+
+// Values returns the query as URL parameters.
+func (q PageQuery) Values() url.Values { return q.params().values() }
+
+// Values returns the query as URL parameters.
+func (q JobQuery) Values() url.Values { return q.params().values() }
+
+// Values returns the query as URL parameters.
+func (q FindingQuery) Values() url.Values { return q.params().values() }
+
+// Parse fills q from URL parameters, and refuses any it does not know.
+func (q *PageQuery) Parse(v url.Values) error { return q.params().parse(v) }
+
+// Parse fills q from URL parameters, and refuses any it does not know.
+func (q *JobQuery) Parse(v url.Values) error {
+	if err := q.params().parse(v); err != nil {
+		return err
+	}
+	return oneOf("status", q.Status,
+		StatusQueued, StatusLeased, StatusRunning, StatusSucceeded, StatusFailed, StatusExpired, StatusCancelled)
+}
+
+// Parse fills q from URL parameters, and refuses any it does not know.
+func (q *FindingQuery) Parse(v url.Values) error {
+	if err := q.params().parse(v); err != nil {
+		return err
+	}
+	return cmp.Or(
+		oneOf("state", q.State, StateOpen, StateFixed),
+		oneOf("min_severity", q.MinSeverity, Severities()...),
+		q.Triage.validate(),
+	)
+}
+
+func (q *PageQuery) params() params {
+	return params{
+		"limit":  limitParam(&q.Limit),
+		"cursor": {text: q.Cursor, set: func(s string) error { q.Cursor = s; return nil }},
+	}
+}
+
+func (q *JobQuery) params() params {
+	p := q.PageQuery.params()
+	p["status"] = textParam(&q.Status)
+	p["target_id"] = textParam(&q.TargetID)
+	return p
+}
+
+func (q *FindingQuery) params() params {
+	p := q.PageQuery.params()
+	p["target_id"] = textParam(&q.TargetID)
+	p["state"] = textParam(&q.State)
+	p["min_severity"] = textParam(&q.MinSeverity)
+	p["scanner"] = textParam(&q.Scanner)
+	p["triage"] = textParam(&q.Triage)
+	p["changed_since"] = timeParam(&q.ChangedSince)
+	return p
+}
+
+// params ties each URL parameter of a query to its field, for both directions.
+type params map[string]param
+
+type param struct {
+	text string // the field as a parameter; empty if it is not set
+	set  func(string) error
+}
+
+func (p params) values() url.Values {
+	v := url.Values{}
+	for name, param := range p {
+		if param.text != "" {
+			v.Set(name, param.text)
+		}
+	}
+	return v
+}
+
+func (p params) parse(v url.Values) error {
+	for _, name := range slices.Sorted(maps.Keys(v)) {
+		param, known := p[name]
+		if !known {
+			return Invalidf("unknown parameter %.64q; this route takes %s", name, strings.Join(slices.Sorted(maps.Keys(p)), ", "))
+		}
+		if len(v[name]) != 1 {
+			return Invalidf("%s may be given only once", name)
+		}
+		if err := param.set(v[name][0]); err != nil {
+			return Invalidf("%s %v", name, err)
+		}
+	}
+	return nil
+}
+
+// rule is what a parameter's value failed to be.
+type rule string
+
+func (r rule) Error() string { return "must " + string(r) }
+
+func textParam[T ~string](field *T) param {
+	return param{text: string(*field), set: func(s string) error {
+		// An empty filter is most often an unset variable, and would match everything.
+		if s == "" || len(s) > MaxNameBytes {
+			return rule("be 1 to " + strconv.Itoa(MaxNameBytes) + " bytes")
+		}
+		*field = T(s)
+		return nil
+	}}
+}
+
+func limitParam(field *int) param {
+	p := param{set: func(s string) (err error) {
+		if *field, err = strconv.Atoi(s); err != nil || *field < 1 || *field > MaxPageLimit {
+			return rule("be a number from 1 to " + strconv.Itoa(MaxPageLimit))
+		}
+		return nil
+	}}
+	if *field != 0 {
+		p.text = strconv.Itoa(*field)
+	}
+	return p
+}
+
+func timeParam(field *time.Time) param {
+	p := param{set: func(s string) (err error) {
+		// The + of an offset arrives as a space when it was not escaped.
+		if *field, err = time.Parse(time.RFC3339, strings.ReplaceAll(s, " ", "+")); err != nil {
+			return rule("be an RFC 3339 time, such as 2030-01-31T12:00:00Z")
+		}
+		return nil
+	}}
+	if !field.IsZero() {
+		p.text = field.UTC().Format(time.RFC3339Nano)
+	}
+	return p
+}

@@ -1,0 +1,77 @@
+package api
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Status is where a job stands.
+type Status string
+
+// The statuses. The last four are final.
+const (
+	StatusQueued    Status = "queued"
+	StatusLeased    Status = "leased"
+	StatusRunning   Status = "running"
+	StatusSucceeded Status = "succeeded"
+	StatusFailed    Status = "failed"
+	StatusExpired   Status = "expired"
+	StatusCancelled Status = "cancelled"
+)
+
+// Final reports whether a job with this status has ended.
+func (s Status) Final() bool {
+	return s == StatusSucceeded || s == StatusFailed || s == StatusExpired || s == StatusCancelled
+}
+
+// Record is a job and all that has happened to it. It never holds a lease token.
+type Record struct {
+	Job             Job        `json:"job"`
+	Status          Status     `json:"status"`
+	LeasedBy        string     `json:"leased_by,omitzero"`
+	LeaseExpiresAt  *time.Time `json:"lease_expires_at"`
+	HeartbeatAt     *time.Time `json:"heartbeat_at"`
+	DeadlineAt      *time.Time `json:"deadline_at,omitzero"`
+	Attempts        int        `json:"attempts"`
+	MaxAttempts     int        `json:"max_attempts,omitzero"` // zero: the service's setting
+	CancelRequested bool       `json:"cancel_requested"`
+	Priority        int        `json:"priority"`
+	RunAt           time.Time  `json:"run_at"`
+	CreatedAt       time.Time  `json:"created_at"`
+	UpdatedAt       time.Time  `json:"updated_at"`
+
+	Progress json.RawMessage `json:"progress,omitzero"`
+	History  []Attempt       `json:"history"`         // the last 20 that have ended, oldest first
+	Result   *Result         `json:"result,omitzero"` // never in a list
+
+	// FindingsPending is true while the result's findings are not all stored.
+	FindingsPending bool             `json:"findings_pending"`
+	FindingsSummary *FindingsSummary `json:"findings_summary,omitzero"`
+}
+
+// Attempt is one ended turn of a runner at a job.
+type Attempt struct {
+	Attempt   int       `json:"attempt"` // repeats after a release or a retry
+	RunnerID  string    `json:"runner_id"`
+	StartedAt time.Time `json:"started_at"`
+	EndedAt   time.Time `json:"ended_at"`
+	Outcome   Outcome   `json:"outcome"`
+	Error     string    `json:"error,omitzero"` // cut to 1 KiB
+}
+
+// Outcome is how an attempt ended: the [Status] that its runner reported, or
+// one of the two below.
+type Outcome string
+
+// The outcomes of an attempt that reported no result.
+const (
+	OutcomeReleased Outcome = "released"
+	OutcomeLapsed   Outcome = "lapsed"
+)
+
+// SweepReport counts what a sweep did with the jobs it took back.
+type SweepReport struct {
+	Requeued  int `json:"requeued"`
+	Expired   int `json:"expired"`
+	Cancelled int `json:"cancelled"`
+}

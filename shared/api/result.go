@@ -1,0 +1,92 @@
+package api
+
+import (
+	"cmp"
+	"encoding/json"
+)
+
+// Result is what a runner reports of an attempt. It is an open document.
+type Result struct {
+	JobID  string `json:"job_id"`
+	Status Status `json:"status"` // a final one; empty means failed
+	Error  string `json:"error"`
+
+	// Retryable, on a failure, asks for another attempt while any remain.
+	Retryable bool `json:"retryable"`
+
+	Findings     []Finding `json:"findings"`
+	DASTFindings []Finding `json:"dast_findings"`
+
+	// FindingsBlob names an uploaded JSON Lines file of further findings.
+	FindingsBlob string `json:"findings_blob"`
+
+	// Scanned lists the scanners that covered the whole target. On success,
+	// their open findings that this result lacks become fixed.
+	Scanned []string `json:"scanned"`
+
+	Raw json.RawMessage `json:"-"`
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (r Result) MarshalJSON() ([]byte, error) { return encodeOpen(r, r.Raw) }
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (r *Result) UnmarshalJSON(data []byte) error { return decodeOpen(data, r, &r.Raw) }
+
+// Validate checks the named fields of a result for the job with this id.
+// Findings are not checked: a bad one is counted, and does not cost the rest.
+func (r Result) Validate(jobID string) error {
+	if r.JobID != "" && r.JobID != jobID {
+		return Invalidf("result.job_id names another job than job_id")
+	}
+	if r.FindingsBlob != "" {
+		if err := ValidateBlob("result.findings_blob", r.FindingsBlob); err != nil {
+			return err
+		}
+	}
+	return oneOf("result.status", r.Status, StatusSucceeded, StatusFailed, StatusExpired, StatusCancelled)
+}
+
+// CompleteRequest ends an attempt with its result.
+type CompleteRequest struct {
+	LeaseRef
+	Result Result `json:"result"`
+}
+
+// Validate checks the request and its result.
+func (r CompleteRequest) Validate() error {
+	return cmp.Or(r.LeaseRef.Validate(), r.Result.Validate(r.JobID))
+}
+
+// CompleteAck answers a [CompleteRequest].
+type CompleteAck struct {
+	Recorded bool   `json:"recorded"`        // true for the one call that recorded the result
+	Reason   Reason `json:"reason,omitzero"` // why not
+	Status   Status `json:"status,omitzero"` // the job's new status, when recorded
+
+	// FindingsPending is true when storing the findings is left to the sweep.
+	FindingsPending bool             `json:"findings_pending,omitzero"`
+	FindingsSummary *FindingsSummary `json:"findings_summary,omitzero"`
+}
+
+// Reason says why a result was not recorded.
+type Reason string
+
+// The reasons.
+const (
+	ReasonAlreadyRecorded Reason = "already_recorded" // this token's result is safe
+	ReasonLeaseLost       Reason = "lease_lost"
+)
+
+// FindingsSummary counts what became of a result's findings. The counts are
+// disjoint; the first four may fall short after an interruption.
+type FindingsSummary struct {
+	New      int `json:"new"`
+	Seen     int `json:"seen"`
+	Reopened int `json:"reopened"`
+	Fixed    int `json:"fixed"`
+	Rejected int `json:"rejected"`
+
+	// FirstRejection gives the place and the cause of the first rejected finding.
+	FirstRejection string `json:"first_rejection,omitzero"`
+}

@@ -1,0 +1,64 @@
+package api
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Role is what a token may do.
+type Role string
+
+// The roles.
+const (
+	RoleRunner   Role = "runner"   // the runner routes
+	RoleProducer Role = "producer" // the control routes that are not for admins only
+	RoleViewer   Role = "viewer"   // the GETs among those
+	RoleAdmin    Role = "admin"    // every control route, for every tenant
+)
+
+// TokenRequest asks for a new scoped token.
+type TokenRequest struct {
+	Name      string    `json:"name"`
+	Role      Role      `json:"role"`
+	Tenants   []string  `json:"tenants"`             // tenant ids, or AllTenants alone
+	ExpiresAt time.Time `json:"expires_at,omitzero"` // zero: never
+}
+
+// Validate checks the request.
+func (r TokenRequest) Validate() error {
+	return cmp.Or(
+		validateText("name", r.Name, MaxNameBytes),
+		required("role", string(r.Role)),
+		oneOf("role", r.Role, RoleRunner, RoleProducer, RoleViewer, RoleAdmin),
+		r.validateTenants(),
+	)
+}
+
+func (r TokenRequest) validateTenants() error {
+	switch {
+	case slices.Equal(r.Tenants, []string{AllTenants}):
+		return nil
+	case r.Role == RoleAdmin:
+		return Invalidf(`tenants must be ["*"] for an admin token`)
+	case len(r.Tenants) == 0 || len(r.Tenants) > MaxTokenTenants:
+		return Invalidf(`tenants must list 1 to %d tenants, or be ["*"]`, MaxTokenTenants)
+	}
+	for i, id := range r.Tenants {
+		if ValidateTenant(id) != nil {
+			return Invalidf(`tenants[%d] is not a tenant id ("*" must stand alone)`, i)
+		}
+	}
+	return nil
+}
+
+// Token describes a scoped token.
+type Token struct {
+	ID        string    `json:"id"`
+	Token     string    `json:"token,omitzero"` // the secret: shown once, at creation
+	Name      string    `json:"name"`
+	Role      Role      `json:"role"`
+	Tenants   []string  `json:"tenants"`
+	CreatedAt time.Time `json:"created_at"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+}

@@ -1,0 +1,69 @@
+package route
+
+import (
+	"slices"
+	"time"
+)
+
+// The functions' names. Each is a directory under functions/.
+const (
+	Authorizer  = "authorizer"
+	Leaser      = "lease"
+	Heartbeater = "heartbeat"
+	Completer   = "complete"
+	Transfer    = "transfer"
+	Control     = "control"
+	Sweeper     = "sweep"
+	Public      = "public"
+)
+
+// Function is one Lambda function and what it needs.
+type Function struct {
+	Name     string
+	Timeout  time.Duration
+	MemoryMB int
+
+	RunnerAPI   bool // it exists only while the runner API is on
+	ReadsBlobs  bool // it looks for, reads or signs the download of blobs
+	WritesBlobs bool // it signs the upload of blobs
+
+	// Privileges is all that it does in MongoDB; nil if it never connects.
+	Privileges []Privilege
+}
+
+// apiTimeout is just under API Gateway's limit, so that the function, which
+// knows why, is the one to answer a request that takes too long.
+const apiTimeout = 28 * time.Second
+
+// Functions returns the functions of a deployment.
+func Functions(runnerAPI bool) []Function {
+	all := []Function{
+		{Name: Authorizer, Timeout: 10 * time.Second, MemoryMB: 256, Privileges: authorizerPrivileges},
+		{Name: Leaser, Timeout: 15 * time.Second, MemoryMB: 256, RunnerAPI: true, Privileges: leasePrivileges},
+		{Name: Heartbeater, Timeout: 15 * time.Second, MemoryMB: 256, RunnerAPI: true, Privileges: heartbeatPrivileges},
+		{Name: Completer, Timeout: apiTimeout, MemoryMB: 512, RunnerAPI: true, ReadsBlobs: true, Privileges: completePrivileges},
+		{Name: Transfer, Timeout: 15 * time.Second, MemoryMB: 256, RunnerAPI: true, ReadsBlobs: true, WritesBlobs: true, Privileges: transferPrivileges},
+		{Name: Control, Timeout: apiTimeout, MemoryMB: 512, ReadsBlobs: true, WritesBlobs: true, Privileges: controlPrivileges},
+		{Name: Sweeper, Timeout: 55 * time.Second, MemoryMB: 512, ReadsBlobs: true, Privileges: sweepPrivileges},
+		{Name: Public, Timeout: 3 * time.Second, MemoryMB: 128},
+	}
+	return slices.DeleteFunc(all, func(f Function) bool { return f.RunnerAPI && !runnerAPI })
+}
+
+// MongoPoolSize is the most connections that a function's process opens to a
+// server for its work. The driver adds those it monitors the servers with.
+const MongoPoolSize = 4
+
+// The sweep's CloudWatch metrics. Their one dimension is [MetricDimension].
+const (
+	MetricNamespace = "Werkbank"
+	MetricDimension = "Stage"
+
+	MetricQueueDepth        = "QueueDepth"        // queued jobs
+	MetricOldestRunnableAge = "OldestRunnableAge" // seconds that the longest-due job of an unpaused tenant has waited
+	MetricRequeued          = "Requeued"
+	MetricExpired           = "Expired"
+	MetricPendingFindings   = "PendingFindings" // results whose findings are still not all stored
+	MetricFailedTenants     = "FailedTenants"   // tenants that the sweep could not finish
+	MetricSkippedTenants    = "SkippedTenants"  // tenants that it had no time for
+)

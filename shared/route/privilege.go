@@ -1,0 +1,121 @@
+package route
+
+import "slices"
+
+// Privilege is leave to take some actions on one MongoDB resource.
+type Privilege struct {
+	Scope      Scope
+	Collection string   // empty for the cluster
+	Actions    []string // as MongoDB spells them, such as "createIndex"
+}
+
+// Scope says where a [Privilege] holds.
+type Scope int
+
+// The scopes. A role cannot be limited to a prefix of database names, so a
+// tenant's collection is granted by its name in every database.
+const (
+	EveryDatabase Scope = iota
+	ControlDatabase
+	Cluster
+)
+
+// ControlDatabaseName returns the database that holds the service's own data.
+func ControlDatabaseName(prefix string) string { return prefix + "-control" }
+
+// The collections of a tenant's database.
+const (
+	JobsCollection         = "werkbank_jobs"
+	FindingsCollection     = "findings"
+	DASTFindingsCollection = "dast_findings"
+)
+
+// The collections of the control database.
+const (
+	MetaCollection     = "meta"
+	TenantsCollection  = "tenants"
+	TokensCollection   = "tokens"
+	RunnersCollection  = "runners"
+	HintsCollection    = "hints"
+	BindingsCollection = "bindings"
+)
+
+const (
+	find        = "find"
+	insert      = "insert"
+	update      = "update"
+	remove      = "remove"
+	createIndex = "createIndex"
+)
+
+var (
+	authorizerPrivileges = merge(
+		control(MetaCollection, find),
+		control(TokensCollection, find),
+	)
+
+	// Whichever function is called first sets up the control database, and any
+	// that names a tenant may have to adopt its database.
+	tenantPrivileges = merge(
+		control(MetaCollection, find, insert),
+		control(TenantsCollection, find, insert, createIndex),
+		control(RunnersCollection, createIndex),
+		control(HintsCollection, createIndex),
+		every(TenantsCollection, find), // other prefixes' registries
+		every(JobsCollection, find, "listIndexes", createIndex),
+		every(FindingsCollection, createIndex),
+		every(DASTFindingsCollection, createIndex),
+	)
+
+	transferPrivileges  = tenantPrivileges
+	heartbeatPrivileges = merge(tenantPrivileges, every(JobsCollection, update))
+
+	leasePrivileges = merge(heartbeatPrivileges,
+		control(RunnersCollection, insert, update),
+		control(HintsCollection, find, update, remove),
+		control(BindingsCollection, find, insert, update, remove),
+	)
+
+	completePrivileges = merge(heartbeatPrivileges,
+		control(HintsCollection, insert, update),
+		every(FindingsCollection, find, insert, update),
+		every(DASTFindingsCollection, find, insert, update),
+	)
+
+	sweepPrivileges = merge(completePrivileges,
+		[]Privilege{{Scope: Cluster, Actions: []string{"listDatabases"}}},
+		control(MetaCollection, update),
+		control(TenantsCollection, update),
+		control(RunnersCollection, update),
+		control(HintsCollection, find, remove),
+		control(BindingsCollection, find, remove),
+		every(JobsCollection, remove),
+	)
+
+	controlPrivileges = merge(sweepPrivileges,
+		control(RunnersCollection, find),
+		control(TokensCollection, find, insert, remove),
+		every(JobsCollection, insert),
+	)
+)
+
+func control(collection string, actions ...string) []Privilege {
+	return []Privilege{{ControlDatabase, collection, actions}}
+}
+
+func every(collection string, actions ...string) []Privilege {
+	return []Privilege{{EveryDatabase, collection, actions}}
+}
+
+// merge joins lists into one that names each resource once.
+func merge(lists ...[]Privilege) []Privilege {
+	var merged []Privilege
+	for _, p := range slices.Concat(lists...) {
+		i := slices.IndexFunc(merged, func(m Privilege) bool { return m.Scope == p.Scope && m.Collection == p.Collection })
+		if i < 0 {
+			i, merged = len(merged), append(merged, Privilege{Scope: p.Scope, Collection: p.Collection})
+		}
+		merged[i].Actions = slices.Compact(slices.Sorted(slices.Values(slices.Concat(merged[i].Actions, p.Actions))))
+	}
+	return merged
+}

@@ -1,0 +1,159 @@
+// Package setting is the table of Werkbank's settings: their names, defaults
+// and rules, and the functions that read them. The functions, the local stack
+// and the CDK app all check settings here, so they accept the same values.
+package setting
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/werkbank-dev/werkbank/shared/route"
+)
+
+// The environment variables. Each secret may instead be named, by the ARN of a
+// Secrets Manager secret, in the variable with [ARNSuffix] added.
+const (
+	MongoURI    = "MONGODB_URI"
+	RunnerToken = "WERKBANK_RUNNER_TOKEN" //nolint:gosec // A name, not a credential.
+	AdminToken  = "WERKBANK_ADMIN_TOKEN"  //nolint:gosec // A name, not a credential.
+	ARNSuffix   = "_SECRET_ARN"
+
+	// MongoIAM, when true, signs in to MongoDB as the function's IAM role.
+	MongoIAM = "MONGODB_IAM_AUTH"
+
+	Database          = "MONGODB_DATABASE"
+	DBNameLimit       = "WERKBANK_DB_NAME_LIMIT"
+	MaxAttempts       = "WERKBANK_MAX_ATTEMPTS"
+	PollInterval      = "WERKBANK_POLL_INTERVAL"
+	DeadlineGrace     = "WERKBANK_DEADLINE_GRACE"
+	RetryBase         = "WERKBANK_RETRY_BASE"
+	Retention         = "WERKBANK_RETENTION"
+	AuthCacheTTL      = "WERKBANK_AUTH_CACHE_TTL"
+	ScopedRunnersOnly = "WERKBANK_SCOPED_RUNNERS_ONLY"
+	Stage             = "WERKBANK_STAGE"
+	BlobBucket        = "WERKBANK_BLOB_BUCKET"
+
+	// BlobPublicURL is where clients reach an S3 stand-in, if that is not where
+	// the functions reach it.
+	BlobPublicURL = "WERKBANK_BLOB_PUBLIC_URL"
+)
+
+// Values is the settings that are not secret, parsed.
+type Values struct {
+	MongoIAM          bool
+	Database          string // the prefix of every database's name
+	DBNameLimit       int
+	MaxAttempts       int
+	PollInterval      time.Duration
+	DeadlineGrace     time.Duration
+	RetryBase         time.Duration
+	Retention         time.Duration // zero: keep for ever
+	AuthCacheTTL      time.Duration
+	ScopedRunnersOnly bool
+	Stage             string
+	BlobBucket        string
+	BlobPublicURL     string
+}
+
+// Setting is one row of the table.
+type Setting struct {
+	Name       string // its environment variable
+	ContextKey string // its key in CDK context; empty if the stack decides it
+	Default    string
+	Readers    []string // the functions that use it; none if it is the gateway's
+
+	parse func(*Values, string) error
+}
+
+// ReadBy reports whether the named function uses the setting.
+func (s Setting) ReadBy(function string) bool { return slices.Contains(s.Readers, function) }
+
+// All returns the settings that are not secret.
+func All() []Setting {
+	var connected, blobs, signers []string
+	for _, f := range route.Functions(true) {
+		if f.Privileges != nil {
+			connected = append(connected, f.Name)
+		}
+		if f.ReadsBlobs {
+			blobs = append(blobs, f.Name)
+		}
+		if f.WritesBlobs {
+			signers = append(signers, f.Name)
+		}
+	}
+	sweepers := []string{route.Sweeper, route.Control}
+	const year = 365 * 24 * time.Hour
+
+	return []Setting{
+		{MongoIAM, "", "false", connected,
+			into(func(v *Values) *bool { return &v.MongoIAM }, boolean)},
+		{Database, "databasePrefix", "wb", connected,
+			into(func(v *Values) *string { return &v.Database }, name)},
+		{DBNameLimit, "dbNameLimit", "63", connected,
+			into(func(v *Values) *int { return &v.DBNameLimit }, number(hashedSuffixBytes+1, 63))},
+		{MaxAttempts, "maxAttempts", "3", append(sweepers, route.Completer),
+			into(func(v *Values) *int { return &v.MaxAttempts }, number(1, 100))},
+		{PollInterval, "pollInterval", "5s", []string{route.Leaser},
+			into(func(v *Values) *time.Duration { return &v.PollInterval }, duration(time.Millisecond, time.Hour))},
+		{DeadlineGrace, "deadlineGrace", "5m", append(sweepers, route.Leaser, route.Heartbeater),
+			into(func(v *Values) *time.Duration { return &v.DeadlineGrace }, duration(0, year))},
+		{RetryBase, "retryBase", "10s", []string{route.Completer},
+			into(func(v *Values) *time.Duration { return &v.RetryBase }, duration(0, year))},
+		{Retention, "retention", "0s", sweepers,
+			into(func(v *Values) *time.Duration { return &v.Retention }, duration(0, 100*year))},
+		{AuthCacheTTL, "authCacheTtl", "60s", nil,
+			into(func(v *Values) *time.Duration { return &v.AuthCacheTTL }, duration(0, time.Hour))},
+		{ScopedRunnersOnly, "scopedRunnersOnly", "false", []string{route.Authorizer},
+			into(func(v *Values) *bool { return &v.ScopedRunnersOnly }, boolean)},
+		{Stage, "", "local", sweepers,
+			into(func(v *Values) *string { return &v.Stage }, name)},
+		{BlobBucket, "", "", blobs,
+			into(func(v *Values) *string { return &v.BlobBucket }, text)},
+		{BlobPublicURL, "", "", signers,
+			into(func(v *Values) *string { return &v.BlobPublicURL }, httpURL)},
+	}
+}
+
+// hashedSuffixBytes is what a hashed database name adds to the prefix: an
+// underscore and 32 hex digits.
+const hashedSuffixBytes = 33
+
+// Error says which setting is wrong, and why.
+type Error struct {
+	Setting Setting
+	Problem string // reads on from the setting's name
+}
+
+func (e *Error) Error() string { return e.Setting.Name + " " + e.Problem }
+
+// Load parses every setting from getenv, such as [os.Getenv]. One that is empty
+// takes its default. It joins an [*Error] for each that is wrong.
+func Load(getenv func(name string) string) (Values, error) {
+	var v Values
+	var errs []error
+	all := All()
+	for _, s := range all {
+		given := getenv(s.Name)
+		if given == "" {
+			given = s.Default
+		}
+		if err := s.parse(&v, given); err != nil {
+			errs = append(errs, &Error{s, fmt.Sprintf("must be %v, not %q", err, given)})
+		}
+	}
+	if room := v.DBNameLimit - hashedSuffixBytes; errs == nil && len(v.Database) > room {
+		prefix := all[slices.IndexFunc(all, func(s Setting) bool { return s.Name == Database })]
+		errs = append(errs, &Error{prefix, fmt.Sprintf("is %d bytes, but database names of at most %d bytes (%s) leave room for %d",
+			len(v.Database), v.DBNameLimit, DBNameLimit, room)})
+	}
+	return v, errors.Join(errs...)
+}
+
+// Defaults returns the values that hold when nothing is set.
+func Defaults() Values {
+	v, _ := Load(func(string) string { return "" }) // A test holds the defaults valid.
+	return v
+}

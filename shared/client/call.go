@@ -1,0 +1,118 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/route"
+)
+
+const (
+	// callTimeout is a little over the 29 seconds that the gateway allows.
+	callTimeout = 35 * time.Second
+
+	// maxReplyBytes is the most that the gateway lets through.
+	maxReplyBytes = 10 << 20
+)
+
+// request is one call of a route.
+type request struct {
+	route route.Route
+	args  []string // the path's parameters, in order
+	query url.Values
+	body  any // nil for none
+}
+
+// reply is an answer, read in full.
+type reply struct {
+	status int
+	header http.Header
+	body   []byte
+}
+
+// call sends req and decodes the reply as a T.
+func call[T any](ctx context.Context, c *Client, req request) (T, error) {
+	rep, err := c.send(ctx, req)
+	if err != nil {
+		return *new(T), err
+	}
+	return decode[T](rep)
+}
+
+func decode[T any](rep reply) (T, error) {
+	var v T
+	if err := json.Unmarshal(rep.body, &v); err != nil {
+		return *new(T), rep.foreign()
+	}
+	return v, nil
+}
+
+// send makes the call, and turns any status but a 2xx into an error.
+func (c *Client) send(ctx context.Context, req request) (reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+
+	httpReq, err := c.prepare(ctx, req)
+	if err != nil {
+		return reply{}, err
+	}
+	resp, err := c.http.Do(httpReq)
+	if err != nil {
+		return reply{}, err
+	}
+	defer resp.Body.Close()
+
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxReplyBytes+1))
+	if err != nil {
+		return reply{}, fmt.Errorf("reading the reply to %s: %w", req.route.Name, err)
+	}
+	if len(body) > maxReplyBytes {
+		return reply{}, api.Errorf(api.CodeUnavailable, "the reply is over %d bytes, which none of Werkbank's is", maxReplyBytes)
+	}
+	rep := reply{status: resp.StatusCode, header: resp.Header, body: body}
+	if rep.status/100 != 2 {
+		return reply{}, rep.refusal()
+	}
+	return rep, nil
+}
+
+func (c *Client) prepare(ctx context.Context, req request) (*http.Request, error) {
+	for _, arg := range req.args {
+		// No escaping keeps these from naming another route.
+		if arg == "" || arg == "." || arg == ".." {
+			return nil, api.Invalidf("%q cannot be a parameter of %s", arg, req.route.Path)
+		}
+	}
+	var body []byte
+	if req.body != nil {
+		var err error
+		if body, err = api.Marshal(req.body); err != nil {
+			return nil, api.Errorf(api.CodeMalformed, "the request cannot be written as JSON: %v", err)
+		}
+	}
+	// A gateway may hang up on such a body, which would look worth another try.
+	if len(body) > api.MaxBodyBytes {
+		return nil, api.TooLarge("the request body", int64(len(body)), api.MaxBodyBytes)
+	}
+
+	httpReq, err := http.NewRequestWithContext(ctx, req.route.Method, c.base+req.route.Expand(req.args...), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	httpReq.URL.RawQuery = req.query.Encode()
+	httpReq.Header.Set("Accept", "application/json")
+	if body != nil {
+		httpReq.Header.Set("Content-Type", "application/json")
+	}
+	if req.route.Access != route.Anyone {
+		httpReq.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	return httpReq, nil
+}

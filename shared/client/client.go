@@ -1,0 +1,59 @@
+// Package client calls Werkbank's HTTP API. It has one method for each route,
+// iterators over the lists, and helpers that move blobs and check their sums.
+//
+// Every method tries once. What the service, or anything in front of it,
+// refuses comes back as an [*api.Error], so errors.Is(err, api.ErrLeaseLost)
+// and its like hold; [Temporary] says whether another try could help. Package
+// runner has a retry policy for the runner routes.
+package client
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+	"unicode"
+
+	"github.com/werkbank-dev/werkbank/shared/route"
+)
+
+// Client calls one deployment with one token. It is safe for concurrent use.
+type Client struct {
+	base  string // without a final slash
+	token string
+	http  http.Client
+}
+
+// Option changes how a [Client] is set up.
+type Option func(*Client)
+
+// WithHTTPClient sends requests through h: for a proxy, a private CA or a test.
+// Leave its Timeout zero, since that would also cut a large transfer short.
+func WithHTTPClient(h *http.Client) Option {
+	return func(c *Client) { c.http = *h }
+}
+
+// New returns a client for the service at baseURL, which may have a path, as an
+// API Gateway stage does: https://example.com/prod.
+func New(baseURL, token string, options ...Option) (*Client, error) {
+	u, err := url.Parse(strings.TrimSpace(baseURL))
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, errors.New("the service's URL must start with http:// or https:// and a host")
+	}
+	if u.User != nil || u.RawQuery != "" || u.ForceQuery || u.Fragment != "" {
+		return nil, errors.New("the service's URL must not have a user, a query or a fragment")
+	}
+	c := &Client{
+		base:  strings.TrimSuffix(strings.TrimRight(u.String(), "/"), route.Prefix),
+		token: strings.TrimSpace(token),
+	}
+	if strings.ContainsFunc(c.token, unicode.IsControl) {
+		return nil, errors.New("the token must be a single line of text")
+	}
+	for _, option := range options {
+		option(c)
+	}
+	// Following a redirect would turn a POST into a GET, or hand on the token.
+	c.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return c, nil
+}

@@ -1,0 +1,70 @@
+package client
+
+import (
+	"context"
+	"iter"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/route"
+)
+
+// Health checks that the service answers. It needs no token.
+func (c *Client) Health(ctx context.Context) (api.Health, error) {
+	return call[api.Health](ctx, c, request{route: route.Health})
+}
+
+// ListTenants returns one page of the tenants that the token covers.
+func (c *Client) ListTenants(ctx context.Context, q api.PageQuery) (api.Page[api.Tenant], error) {
+	return call[api.Page[api.Tenant]](ctx, c, request{route: route.ListTenants, query: q.Values()})
+}
+
+// Tenants iterates over every page of [Client.ListTenants].
+func (c *Client) Tenants(ctx context.Context) iter.Seq2[api.Tenant, error] {
+	return items[api.Tenant](ctx, c, request{route: route.ListTenants})
+}
+
+// GetTenant returns a tenant's counts, and the jobs that no runner can take.
+func (c *Client) GetTenant(ctx context.Context, tenant string) (api.Tenant, error) {
+	return call[api.Tenant](ctx, c, request{route: route.GetTenant, args: []string{tenant}})
+}
+
+// PatchTenant pauses or resumes a tenant's leases, and returns the tenant.
+func (c *Client) PatchTenant(ctx context.Context, tenant string, patch api.TenantPatch) (api.Tenant, error) {
+	return call[api.Tenant](ctx, c, request{route: route.PatchTenant, args: []string{tenant}, body: patch})
+}
+
+// ListRunners returns one page of the runners that the service has seen.
+func (c *Client) ListRunners(ctx context.Context, q api.PageQuery) (api.Page[api.Runner], error) {
+	return call[api.Page[api.Runner]](ctx, c, request{route: route.ListRunners, query: q.Values()})
+}
+
+// Runners iterates over every page of [Client.ListRunners].
+func (c *Client) Runners(ctx context.Context) iter.Seq2[api.Runner, error] {
+	return items[api.Runner](ctx, c, request{route: route.ListRunners})
+}
+
+// Sweep takes back lapsed leases now, without waiting for the schedule.
+func (c *Client) Sweep(ctx context.Context) (api.SweepReport, error) {
+	return call[api.SweepReport](ctx, c, request{route: route.Sweep})
+}
+
+// CreateToken mints a scoped token. Only this reply holds its secret.
+func (c *Client) CreateToken(ctx context.Context, req api.TokenRequest) (api.Token, error) {
+	return call[api.Token](ctx, c, request{route: route.CreateToken, body: req})
+}
+
+// ListTokens returns one page of the scoped tokens.
+func (c *Client) ListTokens(ctx context.Context, q api.PageQuery) (api.Page[api.Token], error) {
+	return call[api.Page[api.Token]](ctx, c, request{route: route.ListTokens, query: q.Values()})
+}
+
+// Tokens iterates over every page of [Client.ListTokens].
+func (c *Client) Tokens(ctx context.Context) iter.Seq2[api.Token, error] {
+	return items[api.Token](ctx, c, request{route: route.ListTokens})
+}
+
+// RevokeToken ends a token, within the time that the authorizer caches it.
+func (c *Client) RevokeToken(ctx context.Context, id string) error {
+	_, err := c.send(ctx, request{route: route.RevokeToken, args: []string{id}})
+	return err
+}

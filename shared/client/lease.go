@@ -1,0 +1,66 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/route"
+)
+
+// Poll is the answer to a request for a lease.
+type Poll struct {
+	Lease *api.Lease // nil when nothing can run
+
+	// Without a lease: when to ask again, and the [api.NoticeHeader], if any.
+	RetryAfter time.Duration
+	Notice     string
+}
+
+// Lease asks for the next job that the runner can take. It is safe to repeat
+// only with the same RequestID.
+func (c *Client) Lease(ctx context.Context, req api.LeaseRequest) (Poll, error) {
+	rep, err := c.send(ctx, request{route: route.Lease, body: req})
+	if err != nil {
+		return Poll{}, err
+	}
+	if rep.status == http.StatusNoContent {
+		return Poll{RetryAfter: rep.retryAfter(), Notice: rep.header.Get(api.NoticeHeader)}, nil
+	}
+	// The body is not quoted in the error, since it may hold a lease token.
+	lease, err := decode[api.Lease](rep)
+	if err != nil || lease.LeaseToken == "" {
+		return Poll{}, api.Errorf(api.CodeUnavailable, "HTTP %d, but the reply is not a lease", rep.status)
+	}
+	return Poll{Lease: &lease}, nil
+}
+
+// Heartbeat renews a lease. It returns [api.ErrLeaseLost] unless the token
+// still holds the job.
+func (c *Client) Heartbeat(ctx context.Context, req api.HeartbeatRequest) (api.HeartbeatAck, error) {
+	return call[api.HeartbeatAck](ctx, c, request{route: route.Heartbeat, body: req})
+}
+
+// Complete reports an attempt's result, and is safe to repeat. A lost lease is
+// not an error here: the reply says whether the result was recorded.
+func (c *Client) Complete(ctx context.Context, req api.CompleteRequest) (api.CompleteAck, error) {
+	return call[api.CompleteAck](ctx, c, request{route: route.Complete, body: req})
+}
+
+// Release hands a job back without using up an attempt.
+func (c *Client) Release(ctx context.Context, lease api.LeaseRef) (api.ReleaseAck, error) {
+	return call[api.ReleaseAck](ctx, c, request{route: route.Release, body: lease})
+}
+
+// Download says where to fetch an input of a leased job. [Client.DownloadInput]
+// also fetches it.
+func (c *Client) Download(ctx context.Context, req api.DownloadRequest) (api.Download, error) {
+	return call[api.Download](ctx, c, request{route: route.Download, body: req})
+}
+
+// Upload says where the holder of a lease may put a blob. [Client.UploadOutput]
+// also puts it there.
+func (c *Client) Upload(ctx context.Context, req api.UploadRequest) (api.Upload, error) {
+	return call[api.Upload](ctx, c, request{route: route.Upload, body: req})
+}

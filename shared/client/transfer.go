@@ -1,0 +1,122 @@
+package client
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"net/http"
+	"net/url"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+)
+
+// store sums content, asks announce where it goes, and sends it there.
+func (c *Client) store(ctx context.Context, content io.ReadSeeker, announce func(api.BlobRequest) (api.Upload, error)) (string, error) {
+	if _, err := content.Seek(0, io.SeekStart); err != nil {
+		return "", err
+	}
+	sum := sha256.New()
+	size, err := io.Copy(sum, io.LimitReader(content, api.MaxBlobBytes+1))
+	if err != nil {
+		return "", err
+	}
+	if size > api.MaxBlobBytes {
+		return "", api.Errorf(api.CodeTooLarge, "the blob is over the limit of %d bytes", api.MaxBlobBytes)
+	}
+	blob := api.BlobRequest{Blob: blobName(sum), Size: size}
+	to, err := announce(blob)
+	if err == nil && !to.Exists {
+		err = c.put(ctx, to, blob, content)
+	}
+	if err != nil {
+		return "", err
+	}
+	return blob.Blob, nil
+}
+
+func (c *Client) put(ctx context.Context, to api.Upload, blob api.BlobRequest, content io.ReadSeeker) error {
+	if _, err := content.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	ctx, moved, stop := watch(ctx)
+	defer stop()
+	body := &uploadBody{content: content, blob: blob.Blob, left: blob.Size, sum: sha256.New(), moved: moved}
+	defer body.Close()
+
+	req, err := http.NewRequestWithContext(ctx, http.MethodPut, to.URL, http.NoBody)
+	if err != nil {
+		return storageFault(err)
+	}
+	if blob.Size > 0 {
+		req.Body, req.ContentLength = body, blob.Size
+	}
+	for name, value := range to.Headers {
+		req.Header.Set(name, value)
+	}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return storageFault(err)
+	}
+	defer resp.Body.Close()
+	return storageRefusal(resp)
+}
+
+func (c *Client) fetch(ctx context.Context, from api.Download, blob string, w io.Writer) error {
+	ctx, moved, stop := watch(ctx)
+	defer stop()
+
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, from.URL, nil)
+	if err != nil {
+		return storageFault(err)
+	}
+	req.Header.Set("Accept-Encoding", "identity") // the sum is of the bytes as stored
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return storageFault(err)
+	}
+	defer resp.Body.Close()
+	if err := storageRefusal(resp); err != nil {
+		return err
+	}
+
+	if sized, ok := w.(interface{ Expect(size int64) }); ok {
+		sized.Expect(resp.ContentLength)
+	}
+	sum := sha256.New()
+	if _, err := io.Copy(io.MultiWriter(w, sum, moved), io.LimitReader(resp.Body, api.MaxBlobBytes+1)); err != nil {
+		return err
+	}
+	if blobName(sum) != blob {
+		return ErrCorrupt
+	}
+	return nil
+}
+
+func blobName(sum hash.Hash) string { return fmt.Sprintf("sha256:%x", sum.Sum(nil)) }
+
+// storageFault drops the URL from err: its signature is as good as a token.
+func storageFault(err error) error {
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		err = withURL.Err
+	}
+	return fmt.Errorf("blob storage: %w", err)
+}
+
+// storageRefusal returns the error that S3 reports, if any. All but a missing
+// object count as temporary, since a new URL cures one that has expired.
+func storageRefusal(resp *http.Response) error {
+	if resp.StatusCode/100 == 2 {
+		return nil
+	}
+	var body struct{ Code string }
+	_ = xml.NewDecoder(io.LimitReader(resp.Body, 4<<10)).Decode(&body) // the status is enough without it
+	code := api.CodeUnavailable
+	if resp.StatusCode == http.StatusNotFound {
+		code = api.CodeNotFound
+	}
+	return api.Errorf(code, "blob storage answered HTTP %d %.64q", resp.StatusCode, body.Code)
+}

@@ -1,0 +1,152 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/client"
+)
+
+const (
+	// firstHeartbeat comes early, so that a job soon shows as running, yet a very
+	// short one needs no heartbeat at all.
+	firstHeartbeat = time.Second
+
+	// maxHeartbeatInterval bounds how long a cancel goes unnoticed.
+	maxHeartbeatInterval = 20 * time.Second
+
+	releaseTries = 5
+)
+
+// lease is a job that this runner holds.
+type lease struct {
+	api.Lease
+	client *client.Client
+	log    *slog.Logger
+	ttl    api.TTL
+
+	// renewed is when we sent the last request that is known to have set the
+	// lease's end. The service read its clock later, so the lease lasts at least
+	// ttl from here, whatever that clock says.
+	renewed time.Time
+
+	progress atomic.Pointer[json.RawMessage] // not yet delivered
+}
+
+func (r *Runner) newLease(granted api.Lease, asked time.Time) *lease {
+	return &lease{
+		Lease:   granted,
+		client:  r.client,
+		log:     r.log.With("tenant", granted.Tenant, "job", granted.Job.ID, "attempt", granted.Attempt),
+		ttl:     r.request.TTL,
+		renewed: asked,
+	}
+}
+
+// interval leaves room for two heartbeats in a row to be lost.
+func (l *lease) interval() time.Duration { return min(l.ttl.Duration()/3, maxHeartbeatInterval) }
+
+// confirm renews a lease that was long in coming, and so may have little life
+// left or none. It returns the reason not to start the work, if there is one.
+func (l *lease) confirm(ctx context.Context) error {
+	if time.Since(l.renewed) < l.interval() {
+		return nil
+	}
+	return l.renew(ctx, time.Now().Add(l.ttl.Duration()))
+}
+
+// keep sends heartbeats until ctx ends or the service says that the lease is
+// lost, and calls stop with each reason to stop the work. It goes on after a
+// cancel or an outage: the outcome has yet to be reported.
+func (l *lease) keep(ctx context.Context, stop context.CancelCauseFunc) {
+	wait := min(firstHeartbeat, l.interval()-time.Since(l.renewed))
+	for sleep(ctx, wait) {
+		expiry := l.renewed.Add(l.ttl.Duration())
+		if time.Until(expiry) <= 0 {
+			stop(errUnproven)
+			expiry = time.Now().Add(l.ttl.Duration())
+		}
+		if err := l.renew(ctx, expiry); err != nil {
+			stop(err)
+			if errors.Is(err, ErrLeaseLost) && !errors.Is(err, errUnproven) {
+				return
+			}
+		}
+		wait = l.interval() - time.Since(l.renewed)
+	}
+}
+
+// renew tries until one heartbeat gets through or it is too late. It returns
+// nil, ErrCancelled, ErrLeaseLost or errUnproven.
+func (l *lease) renew(ctx context.Context, by time.Time) error {
+	ctx, cancel := context.WithDeadline(ctx, by)
+	defer cancel()
+	var wait backoff
+	for {
+		ack, err := l.heartbeat(ctx)
+		switch {
+		case errors.Is(err, api.ErrLeaseLost):
+			return ErrLeaseLost
+		case err == nil && ack.Cancelled:
+			return ErrCancelled
+		case err == nil:
+			return nil
+		case ctx.Err() == nil:
+			l.log.Warn("heartbeat failed", "error", err)
+		}
+		// A long Retry-After must not cost the lease.
+		if !sleep(ctx, min(wait.next(err), l.interval()/2)) {
+			return errUnproven
+		}
+	}
+}
+
+func (l *lease) heartbeat(ctx context.Context) (api.HeartbeatAck, error) {
+	// A connection that hangs must leave time to try another.
+	ctx, cancel := context.WithTimeout(ctx, l.interval())
+	defer cancel()
+
+	req := api.HeartbeatRequest{LeaseRef: l.Ref(), TTL: l.ttl}
+	progress := l.progress.Load()
+	if progress != nil {
+		req.Progress = *progress
+	}
+	sent := time.Now()
+	ack, err := l.client.Heartbeat(ctx, req)
+	if err == nil {
+		l.renewed = sent
+	}
+	// Progress that the service will not take must not cost the lease either.
+	if err == nil || badContent(err) {
+		l.progress.CompareAndSwap(progress, nil)
+	}
+	return ack, err
+}
+
+// release hands the job back with its attempt. If that fails, the sweep takes
+// the job back, and only the attempt is lost.
+func (l *lease) release(ctx context.Context) {
+	if l.progress.Load() != nil {
+		if _, err := l.heartbeat(ctx); err != nil {
+			l.log.Warn("last progress not saved", "error", err)
+		}
+	}
+	_, err := retry(ctx, l.log, "release", releaseTries, func() (api.ReleaseAck, error) {
+		return l.client.Release(ctx, l.Ref())
+	})
+	if err != nil {
+		l.log.Warn("job not released", "error", err)
+		return
+	}
+	l.log.Info("job released")
+}
+
+// badContent reports whether the service refused a request for what it held.
+func badContent(err error) bool {
+	return errors.Is(err, api.ErrInvalid) || errors.Is(err, api.ErrTooLarge) || errors.Is(err, api.ErrMalformed)
+}

@@ -1,0 +1,63 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"github.com/werkbank-dev/werkbank/shared/client"
+)
+
+// defaultPollInterval stands in when a reply has no Retry-After.
+const defaultPollInterval = 5 * time.Second
+
+// nextLease polls until it has a job. It returns nil once the runner drains,
+// with an error if the service refused to be polled.
+func (r *Runner) nextLease(ctx context.Context) (*lease, error) {
+	var notice string
+	for r.draining.Err() == nil {
+		// A reply may be the replay of a lease that the very first send got.
+		asked := time.Now()
+		poll, err := r.poll(ctx)
+		switch {
+		case poll.Lease != nil:
+			held := r.newLease(*poll.Lease, asked)
+			if r.draining.Err() == nil {
+				return held, nil
+			}
+			held.release(ctx)
+		case err != nil && r.draining.Err() == nil:
+			return nil, fmt.Errorf("asking for a job: %w", err)
+		case err == nil:
+			if poll.Notice != notice && poll.Notice != "" {
+				r.log.Warn("no jobs", "tenant", r.request.Tenant, "notice", poll.Notice)
+			}
+			notice = poll.Notice
+			sleep(r.draining, jitter(cmp.Or(r.config.PollInterval, poll.RetryAfter, defaultPollInterval)))
+		}
+	}
+	return nil, nil
+}
+
+// poll repeats one request, with one id, until the answer is definite: a call
+// that failed may have leased a job, and only that id gets it back.
+//
+// For the same reason a drain does not interrupt a call, and cuts only the wait
+// before one last try.
+func (r *Runner) poll(ctx context.Context) (client.Poll, error) {
+	req := r.request
+	req.RequestID = rand.Text()
+	var wait backoff
+	for {
+		last := r.draining.Err() != nil
+		poll, err := r.client.Lease(ctx, req)
+		if last || !client.Temporary(err) {
+			return poll, err
+		}
+		delay := wait.next(err)
+		r.log.Warn("poll failed", "error", err, "retry_in", delay.Round(time.Millisecond))
+		sleep(r.draining, delay)
+	}
+}

@@ -1,0 +1,136 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+)
+
+// report delivers a result. If the service will not take it, the job is failed
+// with the reason, and with as many of its findings as the service does take.
+func (l *lease) report(ctx context.Context, result api.Result, findings *spool) {
+	result.JobID = cmp.Or(result.JobID, l.Job.ID)
+	if err := findings.seal(result.Findings); err != nil {
+		fail(&result, err)
+	}
+
+	err := l.deliver(ctx, result, findings)
+	if err != nil && !errors.Is(err, api.ErrLeaseLost) && ctx.Err() == nil {
+		l.log.Warn("result refused", "error", err)
+		failure := api.Result{JobID: l.Job.ID, Status: result.Status, Error: result.Error}
+		fail(&failure, fmt.Errorf("the result could not be reported: %w", err))
+		err = l.salvage(ctx, failure, result, findings)
+	}
+	if err != nil {
+		l.log.Error("result not reported", "error", err)
+	}
+}
+
+// fail puts err before anything else that went wrong.
+func fail(result *api.Result, err error) {
+	if result.Status != api.StatusCancelled {
+		result.Status = api.StatusFailed
+	}
+	result.Error = strings.TrimSpace(err.Error() + "\n" + result.Error)
+	result.Retryable = result.Retryable || IsRetryable(err)
+}
+
+// deliver sends a result with all its findings: in the body if they fit, else
+// as a blob.
+func (l *lease) deliver(ctx context.Context, result api.Result, findings *spool) error {
+	if findings.lines == 0 {
+		return l.complete(ctx, result)
+	}
+	if findings.tail == nil {
+		result.Findings = findings.inline()
+		// The limit may be a proxy's, or MongoDB's, so only trying tells.
+		if err := l.complete(ctx, result); !errors.Is(err, api.ErrTooLarge) {
+			return err
+		}
+	}
+	if result.FindingsBlob != "" {
+		return errors.New("its findings need a blob, and it has a findings_blob already")
+	}
+	var err error
+	if result.FindingsBlob, err = l.upload(ctx, findings.all()); err != nil {
+		return fmt.Errorf("uploading its findings: %w", err)
+	}
+	result.Findings = []api.Finding{} // nil would let those in Raw through
+	return l.complete(ctx, result)
+}
+
+// salvage reports failure in place of a refused result. Nothing says which part
+// was at fault, so it tries with less and less of it.
+func (l *lease) salvage(ctx context.Context, failure, refused api.Result, findings *spool) error {
+	// A blob is read line by line, so one bad finding in it costs no other.
+	spooled := refused.FindingsBlob
+	if findings.lines > 0 && !failure.Retryable {
+		spooled, _ = l.upload(ctx, findings.all()) // without it, some still go in the body
+	}
+	type parts struct {
+		blob         string
+		inline, dast []api.Finding
+	}
+	inline, dast := findings.inline(), fitting(refused.DASTFindings)
+	tries := []parts{{inline: inline, dast: dast}, {inline: inline}, {dast: dast}, {}}
+	if spooled != "" {
+		tries = append([]parts{{blob: spooled, dast: dast}, {blob: spooled}}, tries...)
+	}
+	if refused.FindingsBlob != "" && findings.tail == nil {
+		tries = append([]parts{{refused.FindingsBlob, inline, dast}}, tries...)
+	}
+
+	var err error
+	for _, try := range tries {
+		failure.FindingsBlob, failure.Findings, failure.DASTFindings = try.blob, try.inline, try.dast
+		if err = l.complete(ctx, failure); !badContent(err) {
+			break
+		}
+	}
+	return err
+}
+
+// fitting returns as many of findings as a body has room for.
+func fitting(findings []api.Finding) []api.Finding {
+	size := 0
+	for i, f := range findings {
+		data, err := api.Marshal(f)
+		if size += len(data) + 1; err != nil || size > inlineBytes {
+			return findings[:i]
+		}
+	}
+	return findings
+}
+
+// complete sends a result until the service gives a definite answer. A lease
+// that has lapsed meanwhile is no reason to give up: it holds until it is swept.
+func (l *lease) complete(ctx context.Context, result api.Result) error {
+	ack, err := retry(ctx, l.log, "report", forever, func() (api.CompleteAck, error) {
+		return l.client.Complete(ctx, api.CompleteRequest{LeaseRef: l.Ref(), Result: result})
+	})
+	if err != nil {
+		return err
+	}
+	if !ack.Recorded && ack.Reason != api.ReasonAlreadyRecorded {
+		return api.ErrLeaseLost
+	}
+
+	level, attrs := slog.LevelInfo, []slog.Attr{slog.String("status", string(cmp.Or(ack.Status, result.Status)))}
+	if result.Error != "" {
+		firstLine, _, _ := strings.Cut(result.Error, "\n")
+		level, attrs = slog.LevelWarn, append(attrs, slog.String("error", firstLine))
+	}
+	if s := ack.FindingsSummary; s != nil {
+		attrs = append(attrs, slog.Int("new", s.New), slog.Int("seen", s.Seen), slog.Int("reopened", s.Reopened), slog.Int("fixed", s.Fixed))
+		if s.Rejected > 0 {
+			level, attrs = slog.LevelWarn, append(attrs, slog.Int("rejected", s.Rejected), slog.String("first_rejection", s.FirstRejection))
+		}
+	}
+	l.log.LogAttrs(ctx, level, "result recorded", attrs...)
+	return nil
+}

@@ -1,0 +1,161 @@
+// Package runner turns a function into a Werkbank runner. It polls for jobs,
+// keeps their leases alive, tells the function when to stop, and reports what
+// the function returns until the service has recorded or refused it.
+//
+// It measures time only on its own monotonic clock, so a wrong date on the
+// runner's machine does no harm.
+//
+// A job may run more than once, since a runner can die between doing the work
+// and reporting it. Its result is recorded once.
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/client"
+)
+
+// Func does one attempt at a job.
+//
+// With a nil error, a result that has no Status has succeeded. An error or a
+// panic fails the job, for good unless the error is [Retryable]; findings are
+// reported all the same.
+//
+// It must return soon after ctx ends. [context.Cause] then gives the reason,
+// which decides the outcome, whatever Func returns: [ErrCancelled],
+// [ErrTimeout], [ErrLeaseLost] or [ErrStopped].
+type Func func(ctx context.Context, task *Task) (api.Result, error)
+
+// Config describes a runner. Only Executor is required.
+type Config struct {
+	Executor string
+	Labels   []string
+	Tenant   string // default: every tenant that the token covers
+	ID       string // default: the host's name and the process id
+
+	// Concurrency is how many jobs run at once. The default is 1.
+	Concurrency int
+
+	// LeaseTTL is how long the runner may be silent before its job goes to
+	// another. It is rounded up to whole seconds. The default is a minute.
+	LeaseTTL time.Duration
+
+	// PollInterval is the wait after a poll that found nothing. By default it is
+	// what the service asks for.
+	PollInterval time.Duration
+
+	// StopGrace is how long a Func may take to return once its context has
+	// ended, before the outcome is reported without it. The default is 10 seconds.
+	StopGrace time.Duration
+
+	Logger *slog.Logger // default: [slog.Default]
+}
+
+// lastWords is how long a stopped runner goes on trying to reach the service,
+// once its jobs have had their StopGrace.
+const lastWords = 10 * time.Second
+
+// Runner leases jobs and runs a [Func] on each.
+type Runner struct {
+	client  *client.Client
+	config  Config
+	work    Func
+	request api.LeaseRequest // without its RequestID
+	log     *slog.Logger
+
+	draining context.Context
+	drain    context.CancelFunc
+}
+
+// New returns a runner that does work, or an error that says what is wrong
+// with config.
+func New(c *client.Client, config Config, work Func) (*Runner, error) {
+	if config.Concurrency < 0 || config.LeaseTTL < 0 || config.PollInterval < 0 || config.StopGrace < 0 {
+		return nil, errors.New("a runner's concurrency and durations must not be negative")
+	}
+	config.Concurrency = cmp.Or(config.Concurrency, 1)
+	config.StopGrace = cmp.Or(config.StopGrace, 10*time.Second)
+	ttl := min(cmp.Or(config.LeaseTTL, api.DefaultLeaseTTL), api.MaxLeaseTTL)
+
+	r := &Runner{client: c, config: config, work: work, request: api.LeaseRequest{
+		Tenant:   config.Tenant,
+		RunnerID: cmp.Or(config.ID, defaultID()),
+		Executor: config.Executor,
+		Labels:   config.Labels,
+		TTL:      api.TTL((ttl + time.Second - 1) / time.Second),
+	}}
+	if err := r.request.Validate(); err != nil {
+		return nil, err
+	}
+	r.log = cmp.Or(config.Logger, slog.Default())
+	r.draining, r.drain = context.WithCancel(context.Background())
+	return r, nil
+}
+
+func defaultID() string {
+	host, _ := os.Hostname() // any name will do
+	return fmt.Sprintf("%s-%d", cmp.Or(host, "runner"), os.Getpid())
+}
+
+// Drain makes [Runner.Run] take no more jobs, and return once those that it has
+// are reported. It does not wait, and may be called at any time.
+func (r *Runner) Drain() { r.drain() }
+
+// Run works until the runner is stopped, and then returns nil. [Runner.Drain] is
+// the gentle way to stop it. Ending ctx is the quick one: jobs in flight are
+// stopped and released, so that they keep their attempt.
+//
+// Run outlasts any outage. But if the service refuses a poll, as it does a
+// revoked token, Run drains and returns that error.
+func (r *Runner) Run(ctx context.Context) error {
+	defer context.AfterFunc(ctx, r.drain)()
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // being stopped is not a failure
+	}
+	// Results and releases must still go out after ctx has ended.
+	calls, cancel := outlive(ctx, r.config.StopGrace+lastWords)
+	defer cancel()
+
+	var attempts sync.WaitGroup
+	defer attempts.Wait()
+	defer r.drain()
+
+	r.log.Info("polling", "runner", r.request.RunnerID, "executor", r.request.Executor, "labels", r.request.Labels)
+	slots := make(chan struct{}, r.config.Concurrency)
+	for {
+		select {
+		case slots <- struct{}{}:
+		case <-r.draining.Done():
+			return nil
+		}
+		held, err := r.nextLease(calls)
+		if held == nil {
+			return err
+		}
+		attempts.Go(func() {
+			r.attempt(ctx, calls, held)
+			<-slots
+		})
+	}
+}
+
+// outlive returns a context that ends a while after ctx does.
+func outlive(ctx context.Context, by time.Duration) (context.Context, context.CancelFunc) {
+	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		sleep(later, by)
+		cancel()
+	})
+	return later, func() {
+		stop()
+		cancel()
+	}
+}

@@ -1,0 +1,126 @@
+package runner
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+)
+
+// inlineBytes is the most JSON that findings take up in a request's body. The
+// rest of the body is for the other members of the result.
+const inlineBytes = api.MaxBodyBytes - 512<<10
+
+var errSealed = errors.New("the job's result has been reported")
+
+// spool gathers a result's findings as JSON Lines. Those that a body has room
+// for stay in memory, and the others go to a temporary file.
+type spool struct {
+	mu     sync.Mutex
+	sealed bool // from now on it is only read
+
+	head     []byte
+	tail     *os.File // nil while all fit in head
+	tailSize int64
+	lines    int
+
+	lost  int   // findings that could not be kept
+	cause error // why the first of them could not
+}
+
+func (s *spool) add(f api.Finding) error {
+	line, err := api.Marshal(f)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.sealed {
+		return errSealed
+	}
+	if err == nil {
+		err = s.write(append(line, '\n'))
+	}
+	if err != nil {
+		s.lost++
+		s.cause = cmp.Or(s.cause, err)
+		return err
+	}
+	s.lines++
+	return nil
+}
+
+func (s *spool) write(line []byte) (err error) {
+	switch {
+	case s.lines == api.MaxFindingsBlobLines:
+		return fmt.Errorf("a result holds at most %d findings", api.MaxFindingsBlobLines)
+	case int64(len(s.head)+len(line))+s.tailSize > api.MaxFindingsBlobBytes:
+		return fmt.Errorf("a result holds at most %d MiB of findings", api.MaxFindingsBlobBytes>>20)
+	case s.tail == nil && len(s.head)+len(line) <= inlineBytes:
+		s.head = append(s.head, line...)
+		return nil
+	case s.tail == nil:
+		if s.tail, err = os.CreateTemp("", "werkbank-findings-*.jsonl"); err != nil {
+			return Retryable(err)
+		}
+		// Where an open file can be removed, even a killed runner leaves none.
+		os.Remove(s.tail.Name())
+	}
+	if _, err := s.tail.WriteAt(line, s.tailSize); err != nil {
+		return Retryable(err)
+	}
+	s.tailSize += int64(len(line))
+	return nil
+}
+
+// seal adds the last findings. It returns an error if any were lost.
+func (s *spool) seal(last []api.Finding) error {
+	for _, f := range last {
+		_ = s.add(f) // counted in lost
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sealed = true
+	if s.lost > 0 {
+		return fmt.Errorf("%d of %d findings could not be reported: %w", s.lost, s.lost+s.lines, s.cause)
+	}
+	return nil
+}
+
+// inline returns the findings that a body has room for, and never nil.
+func (s *spool) inline() []api.Finding {
+	findings := []api.Finding{}
+	for line := range bytes.Lines(s.head) {
+		findings = append(findings, api.Finding{Raw: bytes.TrimSpace(line)})
+	}
+	return findings
+}
+
+// all returns every finding, as the content of a blob.
+func (s *spool) all() io.ReadSeeker {
+	return io.NewSectionReader(s, 0, int64(len(s.head))+s.tailSize)
+}
+
+// ReadAt reads head and tail as one.
+func (s *spool) ReadAt(p []byte, offset int64) (int, error) {
+	head := int64(len(s.head))
+	n := copy(p, s.head[min(offset, head):])
+	if n == len(p) {
+		return n, nil
+	}
+	m, err := s.tail.ReadAt(p[n:], max(offset-head, 0))
+	return n + m, err
+}
+
+func (s *spool) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sealed = true
+	if s.tail != nil {
+		s.tail.Close()
+		os.Remove(s.tail.Name())
+	}
+}

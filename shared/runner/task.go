@@ -1,0 +1,121 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/client"
+)
+
+const (
+	downloadTries = 8  // half a minute of waiting; then the job is tried again later
+	uploadTries   = 30 // over ten minutes, since finished work is at stake
+)
+
+// Task is one attempt at a job. Its methods are safe for concurrent use.
+type Task struct {
+	Job      api.Job
+	Tenant   string
+	Attempt  int             // from 1
+	Progress json.RawMessage // as an earlier attempt left it, or nil
+	Log      *slog.Logger    // the runner's, with the tenant, job and attempt
+
+	lease    *lease
+	findings *spool
+}
+
+func newTask(l *lease) *Task {
+	return &Task{
+		Job: l.Job, Tenant: l.Tenant, Attempt: l.Attempt, Progress: l.Progress, Log: l.log,
+		lease: l, findings: new(spool),
+	}
+}
+
+// SetProgress sends v with the next heartbeat. It shows on the job's record and
+// is handed to the next attempt. It must encode as a JSON object of at most
+// [api.MaxProgressBytes].
+func (t *Task) SetProgress(v any) error {
+	data, err := api.Marshal(v)
+	switch {
+	case err != nil:
+		return fmt.Errorf("progress: %w", err)
+	case data[0] != '{':
+		return api.Invalidf("progress must be a JSON object")
+	case len(data) > api.MaxProgressBytes:
+		return api.TooLarge("progress", int64(len(data)), api.MaxProgressBytes)
+	}
+	t.lease.progress.Store((*json.RawMessage)(&data))
+	return nil
+}
+
+// AddFinding adds a finding to the result, without keeping more than a few
+// megabytes of them in memory. If one cannot be kept, the job fails and says
+// so, whether or not the caller looks at the error.
+func (t *Task) AddFinding(f api.Finding) error { return t.findings.add(f) }
+
+// Download writes the blob of the named input to a file at path, and checks it
+// against its sum. A download that fails is tried again. An error names the
+// input, leaves no file, and is [Retryable] unless the blob is missing or corrupt.
+//
+// The names of inputs are the producer's text: do not make a path of one.
+func (t *Task) Download(ctx context.Context, input, path string) error {
+	blob := t.Job.Inputs[input].Blob
+	if api.ValidateBlob("blob", blob) != nil {
+		return fmt.Errorf(`input %q does not name a blob, as {"blob":"sha256:<64 hex digits>"}`, input)
+	}
+	download := func() error {
+		_, err := retry(ctx, t.Log, "download", downloadTries, func() (struct{}, error) {
+			return struct{}{}, t.download(ctx, blob, path)
+		})
+		return err
+	}
+	err := download()
+	if errors.Is(err, client.ErrCorrupt) {
+		err = download() // the damage may have been done on the way
+	}
+
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, api.ErrNotFound):
+		return fmt.Errorf("input %q is missing: %w", input, err)
+	case errors.Is(err, client.ErrCorrupt):
+		return fmt.Errorf("input %q is corrupt: %w", input, err)
+	default:
+		return Retryable(fmt.Errorf("input %q could not be downloaded: %w", input, err))
+	}
+}
+
+func (t *Task) download(ctx context.Context, blob, path string) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	err = errors.Join(t.lease.client.DownloadInput(ctx, t.lease.Ref(), blob, file), file.Close())
+	if err != nil {
+		os.Remove(path)
+	}
+	return err
+}
+
+// Upload stores content as a blob of the job's tenant, trying again if that
+// fails, and returns a name that the result can mention.
+func (t *Task) Upload(ctx context.Context, content io.ReadSeeker) (string, error) {
+	return t.lease.upload(ctx, content)
+}
+
+func (l *lease) upload(ctx context.Context, content io.ReadSeeker) (string, error) {
+	blob, err := retry(ctx, l.log, "upload", uploadTries, func() (string, error) {
+		return l.client.UploadOutput(ctx, l.Ref(), content)
+	})
+	if client.Temporary(err) {
+		err = Retryable(err)
+	}
+	return blob, err
+}

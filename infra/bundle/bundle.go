@@ -1,0 +1,35 @@
+// Package bundle compiles the functions for Lambda, with no Docker.
+package bundle
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/werkbank-dev/werkbank/shared/route"
+)
+
+// Handler is the file that Lambda's provided runtimes start.
+const Handler = "bootstrap"
+
+// Build compiles functions of the module at root for arm64. It returns, by the
+// function's name, a directory that holds its [Handler] and nothing else.
+//
+// The same source and Go version give the same bytes, whatever the checkout's
+// path or commit, so a deploy updates only the functions that have changed.
+func Build(root string, functions []route.Function) (map[string]string, error) {
+	dirs := make(map[string]string, len(functions))
+	for _, f := range functions {
+		dir := filepath.Join(".build", "lambda", f.Name)
+		build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-tags", "lambda.norpc", "-ldflags", "-s -w",
+			"-o", filepath.Join(dir, Handler), "./functions/"+f.Name)
+		build.Dir = root
+		build.Env = append(os.Environ(), "GOOS=linux", "GOARCH=arm64", "CGO_ENABLED=0")
+		if out, err := build.CombinedOutput(); err != nil {
+			return nil, fmt.Errorf("building the %s function: %w\n%s", f.Name, err, out)
+		}
+		dirs[f.Name] = filepath.Join(root, dir)
+	}
+	return dirs, nil
+}

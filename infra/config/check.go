@@ -1,0 +1,81 @@
+package config
+
+import (
+	"strings"
+	"time"
+
+	"github.com/werkbank-dev/werkbank/shared/setting"
+)
+
+// check finds the values that are each well formed but do not go together. It
+// refuses a key that would have no effect, since whoever set it expects one.
+func check(r *reader, c Config) {
+	if c.Region == "" {
+		r.fail("region", "is required when the AWS configuration names none")
+	}
+	if c.Activate {
+		return // The other keys are the service's, and may well be in cdk.json.
+	}
+	checkDatabase(r, c)
+	checkTokens(r, c)
+
+	r.needs("domainName", "certificateArn")
+	r.needs("certificateArn", "domainName")
+	r.needs("hostedZoneId", "domainName")
+
+	for _, key := range []string{"mongodbUriSecretArn", "runnerTokenSecretArn", "adminTokenSecretArn", "secretsKmsKeyArn", "certificateArn"} {
+		if arn := strings.Split(r.raw(key), ":"); len(arn) > 3 && arn[3] != c.Region {
+			r.fail(key, "is in %s, but must be in the stack's region, %s", arn[3], c.Region)
+		}
+	}
+}
+
+func checkDatabase(r *reader, c Config) {
+	mode := "with database=" + string(c.Database)
+	if c.Database != Dedicated {
+		r.refuse(mode, "atlasInstanceSize")
+	}
+	if c.Database == Existing {
+		r.require(mode, "mongodbUriSecretArn")
+		r.refuse(mode, "vpcCidr", "availabilityZones")
+		r.needs("vpcId", "subnetIds")
+		r.needs("subnetIds", "vpcId")
+		r.needs("securityGroupIds", "vpcId")
+		return
+	}
+
+	r.require(mode, "atlasOrgId")
+	r.refuse(mode, "mongodbUriSecretArn", "mongodbIamAuth", "vpcId", "subnetIds", "securityGroupIds")
+	if c.Database == Flex && c.Settings.DBNameLimit > flexNameLimit {
+		r.fail(contextKey(setting.DBNameLimit), "must be at most %d %s", flexNameLimit, mode)
+	}
+	if n := len(c.Atlas.Zones); n == 1 || n > 4 {
+		r.fail("availabilityZones", "must name 2 to 4 zones, not %d", n)
+	}
+	for _, zone := range c.Atlas.Zones {
+		if zone[:len(zone)-1] != c.Region {
+			r.fail("availabilityZones", "names %s, which is not in the stack's region, %s", zone, c.Region)
+		}
+	}
+}
+
+func checkTokens(r *reader, c Config) {
+	scopedOnly := contextKey(setting.ScopedRunnersOnly)
+	switch {
+	case !c.RunnerAPI && c.Settings.ScopedRunnersOnly:
+		r.refuse("with runnerApi=false", scopedOnly)
+	case !c.RunnerAPI:
+		r.refuse("with runnerApi=false", "runnerTokenSecretArn")
+	case c.Settings.ScopedRunnersOnly:
+		r.refuse("with "+scopedOnly+"=true", "runnerTokenSecretArn")
+	}
+	if c.RunnerTokenARN != "" && c.RunnerTokenARN == c.AdminTokenARN {
+		r.fail("runnerTokenSecretArn", "must not be the same secret as adminTokenSecretArn")
+	}
+	if c.RunnerTokenARN+c.AdminTokenARN+c.Own.URISecretARN == "" {
+		r.refuse("unless a secret is given by its ARN", "secretsKmsKeyArn")
+	}
+	if c.Settings.AuthCacheTTL%time.Second != 0 {
+		r.fail(contextKey(setting.AuthCacheTTL), "must be whole seconds, not %v", c.Settings.AuthCacheTTL)
+	}
+}

@@ -1,0 +1,48 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"strconv"
+
+	"github.com/werkbank-dev/werkbank/shared/setting"
+)
+
+// flexNameLimit is the longest database name that Atlas Flex takes, in bytes.
+const flexNameLimit = 38
+
+// readSettings reads the service's settings and checks them as the functions will.
+func readSettings(r *reader, c Config) (setting.Values, map[string]string) {
+	env := map[string]string{
+		setting.Stage:    c.Stage,
+		setting.MongoIAM: strconv.FormatBool(r.boolean("mongodbIamAuth", c.Database != Existing)),
+	}
+	if c.Database == Flex {
+		env[setting.DBNameLimit] = strconv.Itoa(flexNameLimit)
+	}
+	for _, s := range setting.All() {
+		if s.ContextKey != "" {
+			env[s.Name] = cmp.Or(r.raw(s.ContextKey), env[s.Name], s.Default)
+		}
+	}
+
+	values, err := setting.Load(func(name string) string { return env[name] })
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, err := range joined.Unwrap() {
+			if wrong, ok := errors.AsType[*setting.Error](err); ok {
+				r.fail(wrong.Setting.ContextKey, "%s", wrong.Problem)
+			}
+		}
+	}
+	return values, env
+}
+
+// contextKey returns the key of the setting with the given variable.
+func contextKey(variable string) string {
+	for _, s := range setting.All() {
+		if s.Name == variable {
+			return s.ContextKey
+		}
+	}
+	panic("no setting " + variable)
+}

@@ -1,0 +1,54 @@
+package stack
+
+import (
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awss3"
+	"github.com/aws/jsii-runtime-go"
+
+	"github.com/werkbank-dev/werkbank/shared/route"
+)
+
+// blobKeys matches <tenant>/sha256/<hex>.
+const blobKeys = "*/sha256/*"
+
+// blobBucket returns the bucket of blobs. Its policy names no VPC, because
+// runners use its presigned URLs from anywhere; its access log records them.
+func (s service) blobBucket() awss3.Bucket {
+	logs := s.privateBucket()
+	logs.LifecycleRules = &[]*awss3.LifecycleRule{{Expiration: awscdk.Duration_Days(jsii.Number(s.cfg.LogRetentionDays))}}
+
+	blobs := s.privateBucket()
+	blobs.ServerAccessLogsBucket = awss3.NewBucket(s.stack, new("BlobAccessLogs"), logs)
+
+	bucket := awss3.NewBucket(s.stack, new("Blobs"), blobs)
+	s.output("BlobBucket", "The bucket that holds the blobs", bucket.BucketName())
+	return bucket
+}
+
+func (s service) privateBucket() *awss3.BucketProps {
+	return &awss3.BucketProps{
+		BlockPublicAccess: awss3.BlockPublicAccess_BLOCK_ALL(),
+		Encryption:        awss3.BucketEncryption_S3_MANAGED,
+		EnforceSSL:        new(true),
+		RemovalPolicy:     s.dataPolicy(),
+		AutoDeleteObjects: &s.cfg.DeleteData,
+	}
+}
+
+// grantBlobs gives role what f needs of the bucket. A presigned URL can do no
+// more than the role that signed it, and no role can delete a blob.
+func grantBlobs(bucket awss3.Bucket, f route.Function, role awsiam.IRole) {
+	objects := bucket.ArnForObjects(new(blobKeys))
+	if f.ReadsBlobs {
+		allow(role, objects, "s3:GetObject")
+		allow(role, bucket.BucketArn(), "s3:ListBucket") // or S3 answers 403 for a missing key, not 404
+	}
+	if f.WritesBlobs {
+		allow(role, objects, "s3:PutObject")
+	}
+	if f.ReadsBlobs || f.WritesBlobs {
+		excuse(role, "IAM5", "A blob's key is its tenant and its hash, and neither is known before it is uploaded.",
+			`^Resource::<Blobs\w+\.Arn>\/\*\/sha256\/\*$`)
+	}
+}

@@ -1,0 +1,48 @@
+package stack
+
+import (
+	cw "github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
+	"github.com/aws/aws-cdk-go/awscdk/v2/interfaces/interfacesawscloudwatch"
+	"github.com/aws/jsii-runtime-go"
+
+	"github.com/werkbank-dev/werkbank/shared/route"
+)
+
+// dashboardWidth is the number of columns in CloudWatch's grid.
+const dashboardWidth = 24
+
+// dashboard shows the alarms, then a row each for the queue, the API and the functions.
+func (s service) dashboard(m signals, alarms []interfacesawscloudwatch.IAlarmRef) {
+	board := cw.NewDashboard(s.stack, new("Dashboard"), &cw.DashboardProps{
+		DashboardName: new(s.cfg.Name() + "-" + s.cfg.Region), // the name is global to the account
+	})
+	board.AddWidgets(cw.NewAlarmStatusWidget(&cw.AlarmStatusWidgetProps{Alarms: &alarms, Width: jsii.Number(dashboardWidth)}))
+	board.AddWidgets(
+		graph("Queued jobs", m.sweep(route.MetricQueueDepth, "Maximum")),
+		graph("Longest wait, seconds", m.sweep(route.MetricOldestRunnableAge, "Maximum")),
+		graph("Lapsed leases", m.sweep(route.MetricRequeued, "Sum"), m.sweep(route.MetricExpired, "Sum")),
+		graph("Left by the sweep", m.sweep(route.MetricPendingFindings, "Maximum"),
+			m.sweep(route.MetricFailedTenants, "Maximum"), m.sweep(route.MetricSkippedTenants, "Maximum")),
+	)
+	board.AddWidgets(
+		graph("Requests", m.api("Count", "Sum")),
+		graph("Latency, ms", m.api("Latency", "p50"), m.api("Latency", "p99")),
+		graph("Refused requests", m.api("4XXError", "Sum"), m.rateLimited()),
+		graph("Server errors", m.api("5XXError", "Sum")),
+	)
+	board.AddWidgets(
+		graph("Concurrent executions", m.eachFunction("ConcurrentExecutions", "Maximum")...),
+		graph("Duration, p99, ms", m.eachFunction("Duration", "p99")...),
+		graph("Function errors", m.eachFunction("Errors", "Sum")...),
+		graph("Function throttles", m.eachFunction("Throttles", "Sum")...),
+	)
+}
+
+func graph(title string, metrics ...cw.IMetric) cw.IWidget {
+	return cw.NewGraphWidget(&cw.GraphWidgetProps{
+		Title:     &title,
+		Left:      &metrics,
+		LeftYAxis: &cw.YAxisProps{Min: jsii.Number(0), ShowUnits: new(false)},
+		Width:     jsii.Number(dashboardWidth / 4),
+	})
+}

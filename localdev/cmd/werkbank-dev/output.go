@@ -1,0 +1,58 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/werkbank-dev/werkbank/localdev/stack"
+	"github.com/werkbank-dev/werkbank/shared/route"
+)
+
+const banner = `Werkbank is ready. Ctrl-C stops it.
+
+  URL           %[1]s
+  Admin token   %[2]s
+  Runner token  %[3]s
+  MongoDB       %[4]s
+  Data          %[5]s
+
+Enqueue a job:
+
+  curl -H %[6]s %[1]s%[7]s -d '{"job":{"id":"job-1","target_id":"app","executor":"shell"}}'
+
+Use the CLI:
+
+  export WERKBANK_URL=%[1]s WERKBANK_TOKEN=%[8]s
+
+`
+
+func printBanner(w io.Writer, s *stack.Stack, dataDir string) {
+	runnerToken := s.RunnerToken
+	switch {
+	case !s.RunnerAPI:
+		runnerToken = "none: the runner routes are off"
+	case runnerToken == "":
+		runnerToken = "none: runners need scoped tokens"
+	}
+	mongo := s.MongoURI
+	if strings.ContainsAny(mongo, "@&") {
+		mongo = "at MONGODB_URI" // It may hold a password, in front or as an option.
+	}
+	fmt.Fprintf(w, banner, s.URL, s.AdminToken, runnerToken, mongo, dataDir,
+		shellQuote("Authorization: Bearer "+s.AdminToken), route.Enqueue.Expand("acme"), shellQuote(s.AdminToken))
+}
+
+func shellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
+
+// withoutMetrics drops the lines that are meant for CloudWatch. The sweep writes
+// one every time, which would soon scroll the banner away.
+type withoutMetrics struct{ to io.Writer }
+
+func (w withoutMetrics) Write(line []byte) (int, error) {
+	if bytes.Contains(line, []byte(`"CloudWatchMetrics"`)) {
+		return len(line), nil
+	}
+	return w.to.Write(line)
+}

@@ -1,0 +1,70 @@
+package stack
+
+import (
+	"cmp"
+	"maps"
+	"os"
+
+	"github.com/werkbank-dev/werkbank/shared/route"
+	"github.com/werkbank-dev/werkbank/shared/setting"
+)
+
+const (
+	region        = "us-east-1"
+	accessKeyID   = "werkbank-local"
+	defaultBucket = "werkbank-blobs"
+)
+
+// inherited is all that functions get of this process's environment. Above all,
+// they never see the user's AWS credentials.
+var inherited = []string{"TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR"}
+
+// wiring is what the functions need to know about the rest of the stack.
+type wiring struct {
+	mongoURI                string
+	runnerToken, adminToken string // one a line
+	s3URL, s3Key            string
+}
+
+func (c Config) bucket() string { return cmp.Or(c.Env[setting.BlobBucket], defaultBucket) }
+
+// environment returns a function's variables. It gets only the settings that
+// the table says it reads, so that one missing from there is missed here too.
+func (c Config) environment(f route.Function, w wiring) []string {
+	env := map[string]string{
+		"AWS_REGION":                  region,
+		"AWS_ACCESS_KEY_ID":           accessKeyID,
+		"AWS_SECRET_ACCESS_KEY":       w.s3Key,
+		"AWS_ENDPOINT_URL":            w.s3URL,
+		"AWS_ENDPOINT_URL_S3":         w.s3URL,
+		"AWS_EC2_METADATA_DISABLED":   "true",
+		"AWS_CONFIG_FILE":             os.DevNull,
+		"AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
+	}
+	for _, name := range inherited {
+		env[name] = os.Getenv(name)
+	}
+	for _, s := range setting.All() {
+		if s.ReadBy(f.Name) {
+			env[s.Name] = c.Env[s.Name]
+		}
+	}
+	if f.ReadsBlobs {
+		env[setting.BlobBucket] = c.bucket()
+	}
+	if f.Privileges != nil {
+		env[setting.MongoURI] = w.mongoURI
+	}
+	if f.Name == route.Authorizer {
+		env[setting.RunnerToken], env[setting.AdminToken] = w.runnerToken, w.adminToken
+	}
+	maps.Copy(env, c.FunctionEnv[f.Name])
+
+	var list []string
+	for name, value := range env {
+		if value != "" {
+			list = append(list, name+"="+value)
+		}
+	}
+	return list
+}

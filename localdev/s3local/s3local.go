@@ -61,7 +61,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "application/xml")
 	w.WriteHeader(refused.status)
-	_ = xml.NewEncoder(w).Encode(refused) // The client may have gone.
+	if r.Method != http.MethodHead {
+		_ = xml.NewEncoder(w).Encode(refused) // The client may have gone.
+	}
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) error {

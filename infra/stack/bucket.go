@@ -17,6 +17,10 @@ const blobKeys = "*/sha256/*"
 func (s service) blobBucket() awss3.Bucket {
 	logs := s.privateBucket()
 	logs.LifecycleRules = &[]*awss3.LifecycleRule{{Expiration: awscdk.Duration_Days(jsii.Number(s.cfg.LogRetentionDays))}}
+	if !s.cfg.DeleteData {
+		// Even after a failed first deploy it may hold a log, which would stop the rollback.
+		logs.RemovalPolicy = awscdk.RemovalPolicy_RETAIN
+	}
 
 	blobs := s.privateBucket()
 	blobs.ServerAccessLogsBucket = awss3.NewBucket(s.stack, new("BlobAccessLogs"), logs)

@@ -1,0 +1,112 @@
+package stack_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/werkbank-dev/werkbank/shared/route"
+)
+
+type dimension struct{ Name, Value text }
+
+type alarm struct {
+	AlarmName, Namespace, MetricName     string
+	ComparisonOperator, TreatMissingData string
+	Dimensions                           []dimension
+	Threshold                            int
+	AlarmActions                         texts
+	Metrics                              []struct{}
+}
+
+// alarms returns the stage's alarms, by the names that the docs use.
+func (s stage) alarms(t *testing.T) map[string]alarm {
+	t.Helper()
+	alarms := map[string]alarm{}
+	for _, a := range all[alarm](t, s.template, "AWS::CloudWatch::Alarm") {
+		alarms[strings.TrimPrefix(a.AlarmName, s.cfg.Name()+"-")] = a
+	}
+	require.NotEmpty(t, alarms)
+	return alarms
+}
+
+func TestAlarmsWatchMetricsThatArePublished(t *testing.T) {
+	s := synth(t, "dedicated")
+	alarms := s.alarms(t)
+	ofStage := []dimension{{route.MetricDimension, "big"}}
+	_, api := one[struct{ Name text }](t, s.template, "AWS::ApiGateway::RestApi")
+	_, filter := one[struct {
+		MetricTransformations []struct{ MetricNamespace, MetricName string }
+	}](t, s.template, "AWS::Logs::MetricFilter")
+	counted := filter.MetricTransformations[0]
+
+	for name, want := range map[string]struct {
+		namespace, metric string
+		dimensions        []dimension
+	}{
+		"sweep-silent":       {route.MetricNamespace, route.MetricQueueDepth, ofStage},
+		"sweep-behind":       {route.MetricNamespace, route.MetricSkippedTenants, ofStage},
+		"jobs-waiting":       {route.MetricNamespace, route.MetricOldestRunnableAge, ofStage},
+		"jobs-expired":       {route.MetricNamespace, route.MetricExpired, ofStage},
+		"findings-pending":   {route.MetricNamespace, route.MetricPendingFindings, ofStage},
+		"sweep-failing":      {"AWS/Lambda", "Errors", []dimension{{"FunctionName", ref(s.functions(t)[route.Sweeper].id)}}},
+		"server-errors":      {"AWS/ApiGateway", "5XXError", []dimension{{"ApiName", api.Name}, {"Stage", "big"}}},
+		"requests-throttled": {counted.MetricNamespace, counted.MetricName, nil},
+	} {
+		assert.Equal(t, want.namespace, alarms[name].Namespace, name)
+		assert.Equal(t, want.metric, alarms[name].MetricName, name)
+		assert.Equal(t, want.dimensions, alarms[name].Dimensions, name)
+	}
+	assert.Len(t, alarms["functions-throttled"].Metrics, len(s.functions(t))+1, "each function, and the sum")
+	assert.Equal(t, 3600, alarms["jobs-waiting"].Threshold)
+}
+
+func TestOnlySilenceFromTheSweepIsAnAlarm(t *testing.T) {
+	for name, a := range synth(t, "flex").alarms(t) {
+		want := []string{"GreaterThanThreshold", "notBreaching"}
+		if name == "sweep-silent" {
+			want = []string{"LessThanThreshold", "breaching"}
+		}
+		assert.Equal(t, want, []string{a.ComparisonOperator, a.TreatMissingData}, name)
+	}
+}
+
+func TestAlarmsReachTheTopic(t *testing.T) {
+	s := synth(t, "dedicated")
+	topic := s.Outputs["AlarmTopicArn"].Value
+	for name, a := range s.alarms(t) {
+		assert.Equal(t, texts{topic}, a.AlarmActions, name)
+	}
+
+	_, policy := one[struct{ PolicyDocument policyDocument }](t, s.template, "AWS::SNS::TopicPolicy")
+	var publishers []string
+	for _, statement := range policy.PolicyDocument.Statement {
+		if statement.Effect == "Allow" {
+			publishers = append(publishers, string(statement.Principal))
+		}
+	}
+	assert.Equal(t, []string{`{"Service":"cloudwatch.amazonaws.com"}`}, publishers)
+
+	_, subscription := one[struct{ TopicArn, Endpoint text }](t, s.template, "AWS::SNS::Subscription")
+	assert.Equal(t, texts{topic, "ops@example.com"}, texts{subscription.TopicArn, subscription.Endpoint})
+}
+
+func TestTheDocsSayWhatToDoForEachAlarm(t *testing.T) {
+	page, err := os.ReadFile("../../docs/operations.md")
+	require.NoError(t, err)
+	for name := range synth(t, "flex").alarms(t) {
+		assert.True(t, strings.Contains(string(page), "\n### "+name+"\n"), name) //nolint:testifylint // Contains would print the page.
+	}
+}
+
+func TestTheDashboardShowsTheQueue(t *testing.T) {
+	_, dashboard := one[struct{ DashboardBody text }](t, synth(t, "flex").template, "AWS::CloudWatch::Dashboard")
+	for _, metric := range []string{
+		route.MetricQueueDepth, route.MetricOldestRunnableAge, route.MetricRequeued, route.MetricExpired, route.MetricPendingFindings,
+	} {
+		assert.Contains(t, dashboard.DashboardBody, `["Werkbank","`+metric+`","Stage","prod"`)
+	}
+}

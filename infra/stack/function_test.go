@@ -1,0 +1,201 @@
+package stack_test
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/werkbank-dev/werkbank/infra/config"
+	"github.com/werkbank-dev/werkbank/shared/route"
+	"github.com/werkbank-dev/werkbank/shared/setting"
+)
+
+type function struct {
+	id string
+
+	FunctionName                 string
+	Runtime                      text
+	Architectures                []string
+	Timeout, MemorySize          int
+	ReservedConcurrentExecutions int
+	Role                         text
+	Environment                  struct{ Variables map[string]text }
+	LoggingConfig                struct{ LogGroup text }
+	VpcConfig                    struct{ SubnetIDs, SecurityGroupIDs texts }
+}
+
+// functions returns Werkbank's functions by name, without CDK's own helpers.
+func (s stage) functions(t *testing.T) map[string]function {
+	t.Helper()
+	found := map[string]function{}
+	for id, fn := range all[function](t, s.template, "AWS::Lambda::Function") {
+		if name, ours := strings.CutPrefix(fn.FunctionName, s.cfg.Name()+"-"); ours {
+			fn.id = id
+			found[name] = fn
+		}
+	}
+	return found
+}
+
+func eachFunction(t *testing.T, test func(*testing.T, stage, route.Function, function)) {
+	eachStage(t, func(t *testing.T, s stage) {
+		deployed := s.functions(t)
+		require.Len(t, deployed, len(route.Functions(s.cfg.RunnerAPI)))
+		for _, f := range route.Functions(s.cfg.RunnerAPI) {
+			t.Run(f.Name, func(t *testing.T) { test(t, s, f, deployed[f.Name]) })
+		}
+	})
+}
+
+func TestFunctionsFollowTheTable(t *testing.T) {
+	eachFunction(t, func(t *testing.T, s stage, f route.Function, fn function) {
+		assert.EqualValues(t, "provided.al2023", fn.Runtime)
+		assert.Equal(t, []string{"arm64"}, fn.Architectures)
+		assert.Equal(t, int(f.Timeout.Seconds()), fn.Timeout)
+		assert.Equal(t, f.MemoryMB, fn.MemorySize)
+
+		connects := f.Privileges != nil
+		assert.Equal(t, connects && (s.cfg.Database != config.Existing || s.cfg.Own.VPCID != ""), fn.VpcConfig.SubnetIDs != nil, "in a VPC")
+		assert.Equal(t, connects && s.cfg.Stage == "big", fn.ReservedConcurrentExecutions == 40, "concurrency is reserved only on request")
+
+		for name, other := range s.functions(t) {
+			if name != f.Name {
+				assert.NotEqual(t, other.Role, fn.Role)
+				assert.NotEqual(t, other.LoggingConfig, fn.LoggingConfig)
+			}
+		}
+	})
+}
+
+func TestEachFunctionIsGivenTheSettingsThatItReads(t *testing.T) {
+	eachFunction(t, func(t *testing.T, s stage, f route.Function, fn function) {
+		var want []string
+		for _, row := range setting.All() {
+			if row.ReadBy(f.Name) && row.Name != setting.BlobPublicURL { // which is for stand-ins only
+				want = append(want, row.Name)
+			}
+		}
+		switch {
+		case f.Privileges == nil:
+		case s.cfg.Database == config.Existing:
+			want = append(want, setting.MongoURI+setting.ARNSuffix)
+		default:
+			want = append(want, setting.MongoURI)
+		}
+		if f.Name == route.Authorizer {
+			want = append(want, setting.AdminToken+setting.ARNSuffix)
+			if s.cfg.RunnerAPI && !s.cfg.Settings.ScopedRunnersOnly {
+				want = append(want, setting.RunnerToken+setting.ARNSuffix)
+			}
+		}
+		env := fn.Environment.Variables
+		assert.ElementsMatch(t, want, slices.Collect(maps.Keys(env)))
+
+		_, err := setting.Load(func(name string) string { return string(env[name]) })
+		assert.NoError(t, err, "the function would not start")
+	})
+}
+
+func TestContextReachesTheFunctions(t *testing.T) {
+	deployed := synth(t, "dedicated").functions(t)
+	for _, row := range setting.All() {
+		given, ok := stages["dedicated"][row.ContextKey]
+		if !ok {
+			continue
+		}
+		for _, reader := range row.Readers {
+			assert.EqualValues(t, given, deployed[reader].Environment.Variables[row.Name], "%s of %s", row.Name, reader)
+		}
+	}
+	assert.EqualValues(t, "big", deployed[route.Sweeper].Environment.Variables[setting.Stage])
+	assert.EqualValues(t, "true", synth(t, "throwaway").functions(t)[route.Authorizer].Environment.Variables[setting.ScopedRunnersOnly])
+}
+
+func TestEachRoleHasOnlyWhatItsFunctionUses(t *testing.T) {
+	eachFunction(t, func(t *testing.T, s stage, f route.Function, fn function) {
+		logs := texts{ref(fn.LoggingConfig.LogGroup.target() + ".Arn")}
+		bucket := ref(s.Outputs["BlobBucket"].Value.target() + ".Arn")
+
+		want := map[text]texts{"logs:CreateLogStream": logs, "logs:PutLogEvents": logs}
+		if f.ReadsBlobs {
+			want["s3:GetObject"], want["s3:ListBucket"] = texts{bucket + "/*/sha256/*"}, texts{bucket}
+		}
+		if f.WritesBlobs {
+			want["s3:PutObject"] = texts{bucket + "/*/sha256/*"}
+		}
+		for name, value := range fn.Environment.Variables {
+			if strings.HasSuffix(name, setting.ARNSuffix) {
+				want["secretsmanager:GetSecretValue"] = append(want["secretsmanager:GetSecretValue"], value)
+				if s.cfg.SecretsKeyARN != "" {
+					want["kms:Decrypt"] = append(want["kms:Decrypt"], secretsKey)
+				}
+			}
+		}
+
+		got := allowed(t, s.template, fn.Role.target())
+		assert.Equal(t, fn.VpcConfig.SubnetIDs != nil, got["ec2:CreateNetworkInterface"] != nil, "may join a VPC")
+		maps.DeleteFunc(got, func(action text, _ texts) bool { return strings.HasPrefix(string(action), "ec2:") })
+		assert.ElementsMatch(t, slices.Collect(maps.Keys(want)), slices.Collect(maps.Keys(got)))
+		for action := range want {
+			assert.ElementsMatch(t, want[action], got[action], action)
+		}
+		assert.NotContains(t, string(s.Resources[fn.Role.target()].Properties), "ManagedPolicyArns")
+	})
+}
+
+func TestNoSecretIsInATemplate(t *testing.T) {
+	eachStage(t, func(t *testing.T, s stage) {
+		data, err := json.Marshal(s.template)
+		require.NoError(t, err)
+		for _, leak := range []string{`{{resolve:`, `"SecretString"`, `"Password"`, `mongodb://`, `mongodb+srv://`, `"` + setting.AdminToken + `"`, `"` + setting.RunnerToken + `"`} {
+			assert.NotContains(t, string(data), leak)
+		}
+	})
+}
+
+func TestTokensAreGeneratedUnlessGiven(t *testing.T) {
+	for name, generated := range map[string]int{"flex": 2, "throwaway": 1, "existing": 1, "existing in a VPC": 0} {
+		s := synth(t, name)
+		assert.Equal(t, generated, s.count("AWS::SecretsManager::Secret"), name)
+
+		env := s.functions(t)[route.Authorizer].Environment.Variables
+		assert.Equal(t, env[setting.AdminToken+setting.ARNSuffix], s.Outputs["AdminTokenSecretArn"].Value, name)
+		assert.Equal(t, env[setting.RunnerToken+setting.ARNSuffix], s.Outputs["RunnerTokenSecretArn"].Value, name)
+	}
+	given := synth(t, "existing in a VPC").Outputs
+	assert.EqualValues(t, adminSecret, given["AdminTokenSecretArn"].Value)
+	assert.EqualValues(t, runnerSecret, given["RunnerTokenSecretArn"].Value)
+}
+
+func TestTheSweepRunsEveryMinute(t *testing.T) {
+	eachStage(t, func(t *testing.T, s stage) {
+		_, rule := one[struct {
+			ScheduleExpression, State string
+			Targets                   []struct{ Arn text }
+		}](t, s.template, "AWS::Events::Rule")
+
+		assert.Equal(t, "rate(1 minute)", rule.ScheduleExpression)
+		assert.Equal(t, "ENABLED", rule.State)
+		require.Len(t, rule.Targets, 1)
+		assert.Equal(t, s.functions(t)[route.Sweeper].id, rule.Targets[0].Arn.target())
+	})
+}
+
+func TestBucketsArePrivateAndEncrypted(t *testing.T) {
+	s := synth(t, "flex")
+	buckets := all[struct {
+		PublicAccessBlockConfiguration map[string]bool
+		BucketEncryption               json.RawMessage
+	}](t, s.template, "AWS::S3::Bucket")
+
+	require.Contains(t, buckets, s.Outputs["BlobBucket"].Value.target())
+	for id, bucket := range buckets {
+		assert.Equal(t, []bool{true, true, true, true}, slices.Collect(maps.Values(bucket.PublicAccessBlockConfiguration)), id)
+		assert.Contains(t, string(bucket.BucketEncryption), "AES256", id)
+	}
+}

@@ -7,7 +7,8 @@ import (
 )
 
 // router matches paths as API Gateway does and [net/http.ServeMux] does not: it
-// never redirects, HEAD is not GET, and parameters stay escaped.
+// never redirects, a final slash does not count, HEAD is not GET, and parameters
+// stay escaped.
 type router []pattern
 
 type pattern struct {

@@ -29,18 +29,18 @@ Use the CLI:
 `
 
 func printBanner(w io.Writer, s *stack.Stack, dataDir string) {
-	runnerToken := s.RunnerToken
+	runners := s.RunnerToken
 	switch {
 	case !s.RunnerAPI:
-		runnerToken = "none: the runner routes are off"
-	case runnerToken == "":
-		runnerToken = "none: runners need scoped tokens"
+		runners = "none: the runner routes are off"
+	case runners == "":
+		runners = "none: runners need scoped tokens"
 	}
 	mongo := s.MongoURI
 	if strings.ContainsAny(mongo, "@&") {
 		mongo = "at MONGODB_URI" // It may hold a password, in front or as an option.
 	}
-	fmt.Fprintf(w, banner, s.URL, s.AdminToken, runnerToken, mongo, dataDir,
+	fmt.Fprintf(w, banner, s.URL, s.AdminToken, runners, mongo, dataDir,
 		shellQuote("Authorization: Bearer "+s.AdminToken), route.Enqueue.Expand("acme"), shellQuote(s.AdminToken))
 }
 

@@ -1,0 +1,1269 @@
+openapi: 3.0.3
+info:
+  title: Werkbank
+  version: "1"
+  description: |
+    A job queue for scan runners. Producers enqueue jobs, runners lease and complete them,
+    and each result's findings are tracked against the job's target.
+
+    - Bodies are JSON of at most 4 MiB and 40 levels, whatever `Content-Type` says.
+    - Runner routes ignore unknown top-level fields. Control routes refuse them by name.
+    - A 4xx changes nothing. A 5xx may have taken effect.
+    - Jobs, results, findings and progress are *open*: fields not named here are kept exactly.
+    - Limits on text are in bytes; `maxLength` gives the same number.
+    - Replies may gain fields.
+
+    Each operation's `x-access` is the least role that may call it. `viewer`, `producer` and
+    `admin` each include the one before; `runner` stands apart.
+servers:
+  - url: http://127.0.0.1:8080
+    description: werkbank-dev
+  - url: https://{api}.execute-api.{region}.amazonaws.com/{stage}
+    description: A deployment
+    variables:
+      api: {default: example}
+      region: {default: us-east-1}
+      stage: {default: prod}
+security:
+  - bearer: []
+tags:
+  - name: Runners
+    description: With the runner API off, these routes answer 404.
+  - name: Jobs
+  - name: Findings
+  - name: Blobs
+  - name: Operations
+  - name: Tokens
+
+paths:
+  /api/v1/health:
+    get:
+      operationId: health
+      tags: [Operations]
+      x-access: anyone
+      summary: Say that the API is up, with no database work
+      security: []
+      responses:
+        "200":
+          description: It is up.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Health"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /api/v1/werkbank/jobs/lease:
+    post:
+      operationId: lease
+      tags: [Runners]
+      x-access: runner
+      summary: Take the next job
+      description: >-
+        Takes a due job for this executor whose labels the runner all has: the highest priority
+        first, then the earliest. With a `request_id` the call is safe to repeat.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/LeaseRequest"}
+      responses:
+        "200":
+          description: The runner holds this job.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Lease"}
+        "204": {$ref: "#/components/responses/NoJob"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /api/v1/werkbank/jobs/heartbeat:
+    post:
+      operationId: heartbeat
+      tags: [Runners]
+      x-access: runner
+      summary: Renew a lease, and learn of a cancel
+      description: >-
+        A lease that has lapsed can be renewed until a sweep takes it, but none past its deadline.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/HeartbeatRequest"}
+      responses:
+        "200":
+          description: The lease is renewed.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/HeartbeatAck"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/LeaseLost"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /api/v1/werkbank/jobs/complete:
+    post:
+      operationId: complete
+      tags: [Runners]
+      x-access: runner
+      summary: Report a result
+      description: >-
+        Safe to repeat: one call records the result, and the findings of a recorded final result
+        are never lost. A lost lease is a 200 with `recorded: false`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/CompleteRequest"}
+      responses:
+        "200":
+          description: Whether this call recorded the result.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/CompleteAck"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /api/v1/werkbank/jobs/release:
+    post:
+      operationId: release
+      tags: [Runners]
+      x-access: runner
+      summary: Give a job back without using an attempt
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/LeaseRef"}
+      responses:
+        "200":
+          description: The job is back in its place, or cancelled if that was pending.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/ReleaseAck"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/LeaseLost"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /api/v1/werkbank/jobs/download:
+    post:
+      operationId: download
+      tags: [Runners]
+      x-access: runner
+      summary: Get a URL for one of the job's inputs
+      description: >-
+        A blob that the job's `inputs` do not name is a 403; one that was never uploaded is a 404.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/DownloadRequest"}
+      responses:
+        "200":
+          description: Where to get it.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Download"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/LeaseLost"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /api/v1/werkbank/jobs/upload:
+    post:
+      operationId: upload
+      tags: [Runners]
+      x-access: runner
+      summary: Get a URL for uploading a blob
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/UploadRequest"}
+      responses:
+        "200":
+          description: How to upload it, unless it exists.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Upload"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/LeaseLost"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /api/v1/werkbank/tenants/{tenant}/jobs:
+    parameters:
+      - {$ref: "#/components/parameters/tenant"}
+    post:
+      operationId: enqueue
+      tags: [Jobs]
+      x-access: producer
+      summary: Add a job
+      description: >-
+        A tenant's first job creates the tenant. Safe to repeat; another job under the same id is a 409.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/EnqueueRequest"}
+      responses:
+        "200":
+          description: This very job was there already.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/EnqueueAck"}
+        "201":
+          description: The job is queued.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/EnqueueAck"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+    get:
+      operationId: listJobs
+      tags: [Jobs]
+      x-access: viewer
+      summary: List jobs, newest first, without their results
+      parameters:
+        - {$ref: "#/components/parameters/status"}
+        - {$ref: "#/components/parameters/target_id"}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        "200":
+          description: A page of records.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/RecordPage"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /api/v1/werkbank/tenants/{tenant}/jobs/{id}:
+    parameters:
+      - {$ref: "#/components/parameters/tenant"}
+      - {$ref: "#/components/parameters/id"}
+    get:
+      operationId: getJob
+      tags: [Jobs]
+      x-access: viewer
+      summary: Read a job's record
+      responses:
+        "200":
+          description: The record.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Record"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /api/v1/werkbank/tenants/{tenant}/jobs/{id}/cancel:
+    parameters:
+      - {$ref: "#/components/parameters/tenant"}
+      - {$ref: "#/components/parameters/id"}
+    post:
+      operationId: cancelJob
+      tags: [Jobs]
+      x-access: producer
+      summary: Cancel a job
+      description: >-
+        A queued job ends at once. One in flight is flagged for its runner's next heartbeat.
+      responses:
+        "200":
+          description: Whether there was anything to cancel.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/CancelAck"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /api/v1/werkbank/tenants/{tenant}/jobs/{id}/retry:
+    parameters:
+      - {$ref: "#/components/parameters/tenant"}
+      - {$ref: "#/components/parameters/id"}
+    post:
+      operationId: retryJob
+      tags: [Jobs]
+      x-access: producer
+      summary: Requeue a failed, expired or cancelled job
+      description: >-
+        It gets fresh attempts and keeps its history. Any other status, or pending findings, is a 409.
+      responses:
+        "200":
+          description: The record, queued again.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Record"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /api/v1/werkbank/tenants/{tenant}/findings:
+    parameters:
+      - {$ref: "#/components/parameters/tenant"}
+    get:
+      operationId: listFindings
+      tags: [Findings]
+      x-access: viewer
+      summary: List findings
+      parameters:
+        - {$ref: "#/components/parameters/target_id"}
+        - {$ref: "#/components/parameters/state"}
+        - {$ref: "#/components/parameters/min_severity"}
+        - {$ref: "#/components/parameters/scanner"}
+        - {$ref: "#/components/parameters/triage"}
+        - {$ref: "#/components/parameters/changed_since"}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        "200":
+          description: A page of findings.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/FindingPage"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /api/v1/werkbank/tenants/{tenant}/findings/{id}:
+    parameters:
+      - {$ref: "#/components/parameters/tenant"}
+      - {$ref: "#/components/parameters/id"}
+    get:
+      operationId: getFinding
+      tags: [Findings]
+      x-access: viewer
+      summary: Read a finding by its `tracking.id`
+      responses:
+        "200":
+          description: The finding.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Finding"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+    patch:
+      operationId: triageFinding
+      tags: [Findings]
+      x-access: producer
+      summary: Triage a finding
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/TriageRequest"}
+      responses:
+        "200":
+          description: The finding as it now is.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Finding"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /api/v1/werkbank/tenants/{tenant}/dast-findings:
+    parameters:
+      - {$ref: "#/components/parameters/tenant"}
+    get:
+      operationId: listDASTFindings
+      tags: [Findings]
+      x-access: viewer
+      summary: List DAST findings
+      parameters:
+        - {$ref: "#/components/parameters/target_id"}
+        - {$ref: "#/components/parameters/state"}
+        - {$ref: "#/components/parameters/min_severity"}
+        - {$ref: "#/components/parameters/scanner"}
+        - {$ref: "#/components/parameters/triage"}
+        - {$ref: "#/components/parameters/changed_since"}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        "200":
+          description: A page of findings.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/FindingPage"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /api/v1/werkbank/tenants/{tenant}/dast-findings/{id}:
+    parameters:
+      - {$ref: "#/components/parameters/tenant"}
+      - {$ref: "#/components/parameters/id"}
+    get:
+      operationId: getDASTFinding
+      tags: [Findings]
+      x-access: viewer
+      summary: Read a DAST finding by its `tracking.id`
+      responses:
+        "200":
+          description: The finding.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Finding"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+    patch:
+      operationId: triageDASTFinding
+      tags: [Findings]
+      x-access: producer
+      summary: Triage a DAST finding
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/TriageRequest"}
+      responses:
+        "200":
+          description: The finding as it now is.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Finding"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /api/v1/werkbank/tenants/{tenant}/blobs:
+    parameters:
+      - {$ref: "#/components/parameters/tenant"}
+    post:
+      operationId: putBlob
+      tags: [Blobs]
+      x-access: producer
+      summary: Get a URL for uploading a blob
+      description: >-
+        Works before the tenant's first job.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/BlobRequest"}
+      responses:
+        "200":
+          description: How to upload it, unless it exists.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Upload"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /api/v1/werkbank/tenants/{tenant}/blobs/{blob}:
+    parameters:
+      - {$ref: "#/components/parameters/tenant"}
+      - {$ref: "#/components/parameters/blob"}
+    get:
+      operationId: getBlob
+      tags: [Blobs]
+      x-access: viewer
+      summary: Get a URL for downloading a blob
+      responses:
+        "200":
+          description: Where to get it.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Download"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /api/v1/werkbank/tenants:
+    get:
+      operationId: listTenants
+      tags: [Operations]
+      x-access: viewer
+      summary: List the tenants that the token covers, as of the last sweep
+      parameters:
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        "200":
+          description: A page of tenants.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/TenantPage"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /api/v1/werkbank/tenants/{tenant}:
+    parameters:
+      - {$ref: "#/components/parameters/tenant"}
+    get:
+      operationId: getTenant
+      tags: [Operations]
+      x-access: viewer
+      summary: Read a tenant's counts, and the jobs that no runner can take
+      responses:
+        "200":
+          description: The tenant.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Tenant"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+    patch:
+      operationId: patchTenant
+      tags: [Operations]
+      x-access: admin
+      summary: Pause or resume a tenant
+      description: >-
+        Leases stop within 5 seconds. Work in flight goes on.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/TenantPatch"}
+      responses:
+        "200":
+          description: The tenant as it now is.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Tenant"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /api/v1/werkbank/runners:
+    get:
+      operationId: listRunners
+      tags: [Operations]
+      x-access: admin
+      summary: List the runners, one for each credential and runner id
+      parameters:
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        "200":
+          description: A page of runners.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/RunnerPage"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /api/v1/werkbank/sweep:
+    post:
+      operationId: sweep
+      tags: [Operations]
+      x-access: admin
+      summary: Take back lapsed leases now
+      responses:
+        "200":
+          description: What became of their jobs.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/SweepReport"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /api/v1/werkbank/tokens:
+    post:
+      operationId: createToken
+      tags: [Tokens]
+      x-access: admin
+      summary: Create a scoped token
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/TokenRequest"}
+      responses:
+        "201":
+          description: The token. No later reply shows its secret.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Token"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+    get:
+      operationId: listTokens
+      tags: [Tokens]
+      x-access: admin
+      summary: List the scoped tokens
+      parameters:
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        "200":
+          description: A page of tokens.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/TokenPage"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /api/v1/werkbank/tokens/{id}:
+    parameters:
+      - {$ref: "#/components/parameters/id"}
+    delete:
+      operationId: revokeToken
+      tags: [Tokens]
+      x-access: admin
+      summary: Revoke a token
+      description: >-
+        It is refused once the authorizer's cache time has passed, 60 seconds by default.
+      responses:
+        "204":
+          description: It is revoked.
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+
+components:
+  securitySchemes:
+    bearer:
+      type: http
+      scheme: bearer
+      description: The static runner token, the static admin token, or a scoped token.
+
+  parameters:
+    tenant:
+      {name: tenant, in: path, required: true, schema: {$ref: "#/components/schemas/TenantID"}}
+    id:
+      {name: id, in: path, required: true, schema: {type: string}}
+    blob:
+      {name: blob, in: path, required: true, schema: {$ref: "#/components/schemas/BlobName"}}
+    limit:
+      name: limit
+      in: query
+      description: A page also ends before 2 MiB.
+      schema: {type: integer, minimum: 1, maximum: 500, default: 100}
+    cursor:
+      name: cursor
+      in: query
+      description: The `next_cursor` of the page before.
+      schema: {type: string}
+    status:
+      {name: status, in: query, schema: {$ref: "#/components/schemas/Status"}}
+    target_id:
+      {name: target_id, in: query, schema: {$ref: "#/components/schemas/Name"}}
+    state:
+      {name: state, in: query, schema: {$ref: "#/components/schemas/State"}}
+    min_severity:
+      {name: min_severity, in: query, schema: {$ref: "#/components/schemas/Severity"}}
+    scanner:
+      {name: scanner, in: query, schema: {$ref: "#/components/schemas/Name"}}
+    triage:
+      {name: triage, in: query, schema: {$ref: "#/components/schemas/Triage"}}
+    changed_since:
+      name: changed_since
+      in: query
+      description: Only findings whose `tracking.changed_at` is this time or later.
+      schema: {$ref: "#/components/schemas/Time"}
+
+  responses:
+    NoJob:
+      description: Nothing can run.
+      headers:
+        Retry-After:
+          description: Seconds until the next poll.
+          required: true
+          schema: {type: integer, minimum: 0}
+        Werkbank-Notice:
+          description: Why the named tenant hands out nothing.
+          schema: {type: string, enum: [unknown tenant, tenant paused]}
+    Malformed:
+      description: "`malformed`: the body is not JSON, not UTF-8 or not an object."
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/ErrorReply"}
+    Unauthorized:
+      description: "`unauthorized`: the token is missing, wrong, expired or revoked."
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/ErrorReply"}
+    Forbidden:
+      description: "`forbidden`: the token has the wrong role, or does not cover the tenant."
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/ErrorReply"}
+    NotFound:
+      description: "`not_found`: no such route, tenant, job, finding, blob or token."
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/ErrorReply"}
+    LeaseLost:
+      description: "`lease_lost`: the lease token does not hold the job. Stop the work."
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/ErrorReply"}
+    Conflict:
+      description: "`conflict`: the request does not fit the job as it stands."
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/ErrorReply"}
+    Invalid:
+      description: "`invalid`: the message names the field, the parameter or the limit."
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/ErrorReply"}
+    TooLarge:
+      description: >-
+        `too_large`: the message names a size in bytes. A body too large for a Lambda event
+        (about 4.5 MiB) is refused by the gateway, in its own format.
+      content:
+        application/json:
+          schema:
+            oneOf:
+              - {$ref: "#/components/schemas/ErrorReply"}
+              - type: object
+                required: [message]
+                properties:
+                  message: {type: string}
+    Failure:
+      description: 429 `throttled`, 500 `internal` or 503 `unavailable`.
+      headers:
+        Retry-After:
+          description: Seconds to wait, on a 429 or a 503.
+          schema: {type: integer, minimum: 0}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/ErrorReply"}
+
+  schemas:
+    TenantID:
+      type: string
+      pattern: ^[A-Za-z0-9][A-Za-z0-9_-]{0,127}$
+      example: acme
+    JobID:
+      type: string
+      pattern: ^[A-Za-z0-9][A-Za-z0-9._:@-]{0,199}$
+      example: job-1
+    BlobName:
+      type: string
+      description: The SHA-256 of the blob's content.
+      pattern: ^sha256:[0-9a-f]{64}$
+    Name: {type: string, minLength: 1, maxLength: 512}
+    Time: {type: string, format: date-time}
+    TimeOrNull: {type: string, format: date-time, nullable: true}
+    Count: {type: integer, minimum: 0}
+    Executor:
+      type: string
+      description: A lower-case name without spaces. It matches exactly.
+      minLength: 1
+      maxLength: 64
+      example: docker
+    Labels:
+      type: array
+      description: They match without regard to case or surrounding spaces.
+      nullable: true
+      maxItems: 64
+      items: {type: string, maxLength: 128}
+      example: [kvm=true]
+    LeaseTTL:
+      type: integer
+      description: Seconds. More than 43,200 counts as 43,200.
+      nullable: true
+      minimum: 1
+      default: 60
+    Progress:
+      type: object
+      description: Open, and at most 4 KiB. It is shown on the record and handed to the next attempt.
+    Cursor:
+      type: string
+      description: Absent on the last page. A page that has one may still be short, or empty.
+    Status:
+      type: string
+      description: The last four are final.
+      enum: [queued, leased, running, succeeded, failed, expired, cancelled]
+    State: {type: string, enum: [open, fixed]}
+    Severity: {type: string, enum: [critical, high, medium, low, info]}
+    Triage: {type: string, enum: [none, false_positive, accepted]}
+    Role: {type: string, enum: [runner, producer, viewer, admin]}
+
+    Health:
+      type: object
+      required: [status]
+      properties:
+        status: {type: string, enum: [ok]}
+    ErrorReply:
+      type: object
+      required: [error]
+      properties:
+        error: {$ref: "#/components/schemas/Error"}
+    Error:
+      type: object
+      required: [code, message, request_id]
+      properties:
+        code:
+          type: string
+          enum: [malformed, unauthorized, forbidden, not_found, lease_lost, conflict, too_large, invalid, throttled, internal, unavailable]
+        message: {type: string, minLength: 1}
+        request_id: {type: string, minLength: 1, description: Finds the request in the logs.}
+
+    Job:
+      type: object
+      description: Open, and at most 256 KiB.
+      required: [id, target_id, executor]
+      properties:
+        id: {$ref: "#/components/schemas/JobID"}
+        type: {description: What to do. The service does not read it., nullable: true, example: gosec}
+        tenant: {$ref: "#/components/schemas/TenantID"}
+        target_id: {$ref: "#/components/schemas/Name"}
+        executor: {$ref: "#/components/schemas/Executor"}
+        labels: {$ref: "#/components/schemas/Labels"}
+        timeout_secs:
+          type: integer
+          format: int64
+          description: For each attempt. Absent or 0 is no limit.
+          nullable: true
+          minimum: 0
+        inputs:
+          description: >-
+            By name, what the job needs. The runner may download each that has the form
+            `{"blob": "sha256:…"}`. Not checked at enqueue.
+          nullable: true
+    EnqueueRequest:
+      type: object
+      additionalProperties: false
+      required: [job]
+      properties:
+        job: {$ref: "#/components/schemas/Job"}
+        priority: {type: integer, minimum: -100, maximum: 100, default: 0, description: Higher goes first.}
+        run_at: {type: string, format: date-time, description: The job is not leased before this.}
+        max_attempts: {type: integer, minimum: 1, maximum: 100, description: "By default, the service's setting."}
+    EnqueueAck:
+      type: object
+      required: [enqueued]
+      properties:
+        enqueued: {type: boolean}
+    CancelAck:
+      type: object
+      required: [cancelled]
+      properties:
+        cancelled: {type: boolean, description: False if the job had already ended.}
+    Record:
+      type: object
+      description: A job and all that has happened to it. It never holds a lease token.
+      required: [job, status, lease_expires_at, heartbeat_at, attempts, cancel_requested, priority, run_at, created_at, updated_at, history, findings_pending]
+      properties:
+        job: {$ref: "#/components/schemas/Job"}
+        status: {$ref: "#/components/schemas/Status"}
+        leased_by: {type: string}
+        lease_expires_at: {$ref: "#/components/schemas/TimeOrNull"}
+        heartbeat_at: {$ref: "#/components/schemas/TimeOrNull"}
+        deadline_at: {$ref: "#/components/schemas/Time"}
+        attempts: {$ref: "#/components/schemas/Count"}
+        max_attempts: {type: integer, description: Absent if the service's setting applies.}
+        cancel_requested: {type: boolean}
+        priority: {type: integer}
+        run_at: {$ref: "#/components/schemas/Time"}
+        created_at: {$ref: "#/components/schemas/Time"}
+        updated_at: {$ref: "#/components/schemas/Time"}
+        progress: {$ref: "#/components/schemas/Progress"}
+        history:
+          type: array
+          description: The attempts that have ended, oldest first.
+          maxItems: 20
+          items: {$ref: "#/components/schemas/Attempt"}
+        result: {$ref: "#/components/schemas/Result"}
+        findings_pending: {type: boolean, description: True while the result's findings are not all stored.}
+        findings_summary: {$ref: "#/components/schemas/FindingsSummary"}
+    Attempt:
+      type: object
+      required: [attempt, runner_id, started_at, ended_at, outcome]
+      properties:
+        attempt: {type: integer, description: It repeats after a release or a retry.}
+        runner_id: {type: string}
+        started_at: {$ref: "#/components/schemas/Time"}
+        ended_at: {$ref: "#/components/schemas/Time"}
+        outcome: {type: string, enum: [succeeded, failed, expired, cancelled, released, lapsed]}
+        error: {type: string, maxLength: 1024}
+    RecordPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Record"}}
+        next_cursor: {$ref: "#/components/schemas/Cursor"}
+
+    LeaseRequest:
+      type: object
+      description: With no `tenant`, the job comes from any tenant that the token covers, each in turn.
+      required: [runner_id, executor]
+      properties:
+        tenant: {$ref: "#/components/schemas/TenantID"}
+        runner_id: {$ref: "#/components/schemas/Name"}
+        executor: {$ref: "#/components/schemas/Executor"}
+        labels: {$ref: "#/components/schemas/Labels"}
+        lease_ttl_secs: {$ref: "#/components/schemas/LeaseTTL"}
+        request_id:
+          type: string
+          description: Random and secret. While its lease lives, a repeat gets that same lease.
+          minLength: 16
+          maxLength: 512
+    Lease:
+      type: object
+      required: [job, lease_token, tenant, attempt, lease_expires_at]
+      properties:
+        job: {$ref: "#/components/schemas/Job"}
+        lease_token: {type: string, minLength: 1}
+        tenant: {$ref: "#/components/schemas/TenantID"}
+        attempt: {type: integer, minimum: 1}
+        lease_expires_at: {$ref: "#/components/schemas/Time"}
+        deadline_at: {type: string, format: date-time, description: No heartbeat extends the lease past this.}
+        progress: {$ref: "#/components/schemas/Progress"}
+    LeaseRef:
+      type: object
+      description: Names a job, and proves that the caller holds it.
+      required: [tenant, job_id, lease_token]
+      properties:
+        tenant: {$ref: "#/components/schemas/TenantID"}
+        job_id: {type: string, minLength: 1}
+        lease_token: {type: string, minLength: 1}
+    HeartbeatRequest:
+      allOf:
+        - {$ref: "#/components/schemas/LeaseRef"}
+        - type: object
+          properties:
+            lease_ttl_secs: {$ref: "#/components/schemas/LeaseTTL"}
+            progress: {$ref: "#/components/schemas/Progress"}
+    HeartbeatAck:
+      type: object
+      required: [cancelled, lease_expires_at]
+      properties:
+        cancelled: {type: boolean, description: Stop the work and report it cancelled.}
+        lease_expires_at: {$ref: "#/components/schemas/Time"}
+    ReleaseAck:
+      type: object
+      required: [released]
+      properties:
+        released: {type: boolean}
+    CompleteRequest:
+      allOf:
+        - {$ref: "#/components/schemas/LeaseRef"}
+        - type: object
+          required: [result]
+          properties:
+            result: {$ref: "#/components/schemas/Result"}
+    Result:
+      type: object
+      description: Open.
+      properties:
+        job_id: {type: string, nullable: true, description: "If given, it must be this job's."}
+        status:
+          type: string
+          description: Absent or null means `failed`.
+          nullable: true
+          enum: [succeeded, failed, expired, cancelled, null]
+        error: {type: string, nullable: true}
+        retryable:
+          type: boolean
+          description: On a failure, requeues the job after a backoff while attempts remain.
+          nullable: true
+        findings: {$ref: "#/components/schemas/ReportedFindings"}
+        dast_findings: {$ref: "#/components/schemas/ReportedFindings"}
+        findings_blob:
+          type: string
+          description: An uploaded JSON Lines file of further findings, of at most 256 MiB and 200,000 lines.
+          nullable: true
+          pattern: ^sha256:[0-9a-f]{64}$
+        scanned:
+          type: array
+          description: >-
+            The scanners that covered the whole target. On success, their open findings that
+            this result lacks become `fixed`.
+          nullable: true
+          items: {type: string}
+    ReportedFindings:
+      type: array
+      description: >-
+        Each is an open object of at most 256 KiB, with the fields of a `Finding`. Outside
+        `dast_findings` it needs a `fingerprint`. A bad one is counted as rejected, and does not
+        cost the rest.
+      nullable: true
+      items: {nullable: true}
+    CompleteAck:
+      type: object
+      required: [recorded]
+      properties:
+        recorded: {type: boolean, description: True for the one call that recorded the result.}
+        reason:
+          type: string
+          description: Why not. `already_recorded` means that this token's result is safe.
+          enum: [already_recorded, lease_lost]
+        status: {$ref: "#/components/schemas/Status"}
+        findings_pending: {type: boolean, description: True if storing the findings is left to the sweep.}
+        findings_summary: {$ref: "#/components/schemas/FindingsSummary"}
+    FindingsSummary:
+      type: object
+      description: The counts are disjoint. The first four may fall short after an interruption.
+      required: [new, seen, reopened, fixed, rejected]
+      properties:
+        new: {$ref: "#/components/schemas/Count"}
+        seen: {$ref: "#/components/schemas/Count"}
+        reopened: {$ref: "#/components/schemas/Count"}
+        fixed: {$ref: "#/components/schemas/Count"}
+        rejected: {$ref: "#/components/schemas/Count"}
+        first_rejection: {type: string, description: The place and the cause of the first rejected finding.}
+
+    Finding:
+      type: object
+      description: >-
+        Open. The service sets `target_id` and `tracking`. The fields without a type are as the
+        runner sent them; the examples show what Werkbank's own runner sends.
+      required: [target_id, tracking]
+      properties:
+        fingerprint: {nullable: true, description: Identifies the flaw in its target from one scan to the next.}
+        scanner: {nullable: true, example: gosec}
+        rule_id: {nullable: true, example: G201}
+        title: {nullable: true, example: SQL string formatting}
+        description: {nullable: true}
+        severity: {nullable: true, example: high}
+        file_path: {nullable: true, example: store/user.go}
+        line_number: {nullable: true, example: 42}
+        cwe: {nullable: true, example: CWE-89}
+        suppressed: {nullable: true, example: false}
+        target_id: {type: string}
+        tracking: {$ref: "#/components/schemas/Tracking"}
+    Tracking:
+      type: object
+      required: [id, state, first_seen_at, first_job_id, last_seen_at, last_job_id, fixed_at, reopened, triage, note, changed_at]
+      properties:
+        id: {type: string}
+        state: {$ref: "#/components/schemas/State"}
+        first_seen_at: {$ref: "#/components/schemas/Time"}
+        first_job_id: {type: string}
+        last_seen_at: {$ref: "#/components/schemas/Time"}
+        last_job_id: {type: string}
+        fixed_at: {$ref: "#/components/schemas/TimeOrNull"}
+        reopened: {$ref: "#/components/schemas/Count"}
+        triage: {$ref: "#/components/schemas/Triage"}
+        note: {type: string}
+        changed_at: {type: string, format: date-time, description: "Moved by creation, a fix, a reopening and triage."}
+    TriageRequest:
+      type: object
+      description: A field that is absent keeps its value. Triage survives a rescan.
+      additionalProperties: false
+      minProperties: 1
+      properties:
+        triage: {$ref: "#/components/schemas/Triage"}
+        note: {type: string, maxLength: 4096}
+    FindingPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+        next_cursor: {$ref: "#/components/schemas/Cursor"}
+
+    BlobSize: {type: integer, format: int64, minimum: 0, maximum: 5368709120}
+    BlobRequest:
+      type: object
+      additionalProperties: false
+      required: [blob, size]
+      properties:
+        blob: {$ref: "#/components/schemas/BlobName"}
+        size: {$ref: "#/components/schemas/BlobSize"}
+    UploadRequest:
+      allOf:
+        - {$ref: "#/components/schemas/LeaseRef"}
+        - type: object
+          required: [blob, size]
+          properties:
+            blob: {$ref: "#/components/schemas/BlobName"}
+            size: {$ref: "#/components/schemas/BlobSize"}
+    Upload:
+      type: object
+      description: Unless the blob exists, PUT it to `url` with exactly these headers, within 15 minutes.
+      required: [exists]
+      properties:
+        exists: {type: boolean}
+        url: {type: string, format: uri}
+        headers:
+          type: object
+          additionalProperties: {type: string}
+        expires_at: {$ref: "#/components/schemas/Time"}
+    DownloadRequest:
+      allOf:
+        - {$ref: "#/components/schemas/LeaseRef"}
+        - type: object
+          required: [blob]
+          properties:
+            blob: {$ref: "#/components/schemas/BlobName"}
+    Download:
+      type: object
+      description: GET `url` within 15 minutes, and check what arrives against the blob's name.
+      required: [url, expires_at]
+      properties:
+        url: {type: string, format: uri}
+        expires_at: {$ref: "#/components/schemas/Time"}
+
+    Tenant:
+      type: object
+      required: [tenant, paused, counts, oldest_queued_at]
+      properties:
+        tenant: {$ref: "#/components/schemas/TenantID"}
+        paused: {type: boolean}
+        counts: {$ref: "#/components/schemas/Counts"}
+        oldest_queued_at: {$ref: "#/components/schemas/TimeOrNull"}
+        unmatched:
+          type: array
+          description: The queued jobs that no runner seen in the last 5 minutes can take. Absent in a list.
+          items: {$ref: "#/components/schemas/Unmatched"}
+    Counts:
+      type: object
+      required: [queued, leased, running]
+      properties:
+        queued: {$ref: "#/components/schemas/Count"}
+        leased: {$ref: "#/components/schemas/Count"}
+        running: {$ref: "#/components/schemas/Count"}
+    Unmatched:
+      type: object
+      required: [executor, labels, count]
+      properties:
+        executor: {type: string}
+        labels: {type: array, items: {type: string}}
+        count: {$ref: "#/components/schemas/Count"}
+    TenantPatch:
+      type: object
+      additionalProperties: false
+      required: [paused]
+      properties:
+        paused: {type: boolean}
+    TenantPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Tenant"}}
+        next_cursor: {$ref: "#/components/schemas/Cursor"}
+    Runner:
+      type: object
+      required: [runner_id, credential, executor, labels, last_seen_at]
+      properties:
+        runner_id: {type: string}
+        credential: {type: string, description: "A token's id, or `static-runner`."}
+        executor: {type: string}
+        labels: {type: array, items: {type: string}}
+        last_seen_at: {type: string, format: date-time, description: Right to 2 minutes. A busy runner counts as seen.}
+    RunnerPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Runner"}}
+        next_cursor: {$ref: "#/components/schemas/Cursor"}
+    SweepReport:
+      type: object
+      required: [requeued, expired, cancelled]
+      properties:
+        requeued: {$ref: "#/components/schemas/Count"}
+        expired: {$ref: "#/components/schemas/Count"}
+        cancelled: {$ref: "#/components/schemas/Count"}
+
+    TokenRequest:
+      type: object
+      additionalProperties: false
+      required: [name, role, tenants]
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        role: {$ref: "#/components/schemas/Role"}
+        tenants:
+          type: array
+          description: Tenant ids, or `*` alone for all. An admin token must cover all.
+          minItems: 1
+          maxItems: 100
+          items: {type: string}
+        expires_at: {type: string, format: date-time, description: Absent means never.}
+    Token:
+      type: object
+      required: [id, name, role, tenants, created_at]
+      properties:
+        id: {type: string}
+        token: {type: string, description: "The secret, shown only at creation."}
+        name: {type: string}
+        role: {$ref: "#/components/schemas/Role"}
+        tenants: {type: array, items: {type: string}}
+        created_at: {$ref: "#/components/schemas/Time"}
+        expires_at: {$ref: "#/components/schemas/Time"}
+    TokenPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Token"}}
+        next_cursor: {$ref: "#/components/schemas/Cursor"}

@@ -22,9 +22,7 @@ func (l *lease) report(ctx context.Context, result api.Result, findings *spool) 
 	err := l.deliver(ctx, result, findings)
 	if err != nil && !errors.Is(err, api.ErrLeaseLost) && ctx.Err() == nil {
 		l.log.Warn("result refused", "error", err)
-		failure := api.Result{JobID: l.Job.ID, Status: result.Status, Error: result.Error}
-		fail(&failure, fmt.Errorf("the result could not be reported: %w", err))
-		err = l.salvage(ctx, failure, result, findings)
+		err = l.salvage(ctx, result, findings, err)
 	}
 	if err != nil {
 		l.log.Error("result not reported", "error", err)
@@ -64,12 +62,15 @@ func (l *lease) deliver(ctx context.Context, result api.Result, findings *spool)
 	return l.complete(ctx, result)
 }
 
-// salvage reports failure in place of a refused result. Nothing says which part
+// salvage reports a failure in place of a refused result. Nothing says which part
 // was at fault, so it tries with less and less of it.
-func (l *lease) salvage(ctx context.Context, failure, refused api.Result, findings *spool) error {
+func (l *lease) salvage(ctx context.Context, refused api.Result, findings *spool, why error) error {
+	failure := api.Result{JobID: l.Job.ID, Status: refused.Status, Error: refused.Error, Retryable: refused.Retryable}
+	fail(&failure, fmt.Errorf("the result could not be reported: %w", why))
+
 	// A blob is read line by line, so one bad finding in it costs no other.
 	spooled := refused.FindingsBlob
-	if findings.lines > 0 && !failure.Retryable {
+	if findings.lines > 0 && !IsRetryable(why) {
 		spooled, _ = l.upload(ctx, findings.all()) // without it, some still go in the body
 	}
 	type parts struct {

@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/client"
+)
+
+// app is what the commands share.
+type app struct {
+	Process
+	url, tenant string
+	json        bool
+	started     bool // the command line has been accepted
+}
+
+func (a *app) getenv(name string) string {
+	for _, variable := range slices.Backward(a.Environ) {
+		if value, ok := strings.CutPrefix(variable, name+"="); ok {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}
+
+// start finishes checking the command line, which cobra would do only later.
+func (a *app) start(cmd *cobra.Command, _ []string) error {
+	err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+	a.started = err == nil
+	return err
+}
+
+// action is the body of a command that calls the service.
+type action func(ctx context.Context, c *client.Client, args []string) error
+
+// online makes cmd run do with a client.
+func (a *app) online(cmd *cobra.Command, do action) *cobra.Command {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		url, token := cmp.Or(a.url, a.getenv("WERKBANK_URL")), a.getenv("WERKBANK_TOKEN")
+		if url == "" {
+			return exitf(exitUsage, "set WERKBANK_URL, or give --url")
+		}
+		if token == "" {
+			return exitf(exitUsage, "set WERKBANK_TOKEN")
+		}
+		c, err := client.New(url, token)
+		if err != nil {
+			return exit{exitUsage, err}
+		}
+		return do(cmd.Context(), c, args)
+	}
+	return cmd
+}
+
+// inTenant is [app.online] for a command that needs a.tenant.
+func (a *app) inTenant(cmd *cobra.Command, do action) *cobra.Command {
+	cmd.Flags().VarP(text(&a.tenant), "tenant", "t", "the `tenant` (default $WERKBANK_TENANT)")
+	return a.online(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		if a.tenant = cmp.Or(a.tenant, a.getenv("WERKBANK_TENANT")); a.tenant == "" {
+			return exitf(exitUsage, "give --tenant, or set WERKBANK_TENANT")
+		}
+		if err := api.ValidateTenant(a.tenant); err != nil {
+			return exit{exitUsage, err}
+		}
+		return do(ctx, c, args)
+	})
+}
+
+// open opens a file for reading, or standard input for "-". It also returns
+// what to call it in a message.
+func (a *app) open(path string) (io.ReadCloser, string, error) {
+	if path == "-" {
+		return io.NopCloser(a.Stdin), "standard input", nil
+	}
+	file, err := os.Open(path)
+	return file, path, err
+}
+
+// persist makes a call that is safe to repeat, up to four times while it fails
+// for a reason that may pass.
+func persist[T any](ctx context.Context, call func() (T, error)) (T, error) {
+	for delay := 250 * time.Millisecond; ; delay *= 2 {
+		v, err := call()
+		if !client.Temporary(err) || errors.As(err, new(*fs.PathError)) || delay > time.Second {
+			return v, err
+		}
+		if !pause(ctx, max(delay, retryAfter(err))) {
+			return v, err
+		}
+	}
+}
+
+func retryAfter(err error) time.Duration {
+	if refusal, ok := errors.AsType[*api.Error](err); ok {
+		return min(refusal.RetryAfter, 30*time.Second)
+	}
+	return 0
+}
+
+// pause waits for d, and reports false if ctx ended first.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// collect returns the first limit items of a list, or all if limit is zero. It
+// never returns nil without an error, so that JSON has [] for none.
+func collect[T any](list iter.Seq2[T, error], limit int) ([]T, error) {
+	items := []T{}
+	for item, err := range list {
+		if err != nil {
+			return nil, err
+		}
+		if items = append(items, item); len(items) == limit {
+			break
+		}
+	}
+	return items, nil
+}
+
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/client"
+	"github.com/werkbank-dev/werkbank/shared/cmd/werkbank/internal/display"
+)
+
+func (a *app) blobs() *cobra.Command {
+	return group("blobs", "Upload and download the files that jobs need", a.blobsPut(), a.blobsGet())
+}
+
+func (a *app) blobsPut() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "put FILE",
+		Short:   "Upload a file, or - for standard input, and print its name as a blob",
+		Example: `  blob=$(git archive HEAD | werkbank blobs put --tenant acme -)`,
+		Args:    cobra.ExactArgs(1),
+	}
+	return a.inTenant(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		blob, err := a.upload(ctx, c, args[0])
+		if err != nil {
+			return err
+		}
+		return a.say(api.Input{Blob: blob}, "%s", blob)
+	})
+}
+
+func (a *app) upload(ctx context.Context, c *client.Client, path string) (string, error) {
+	src, name, err := a.open(path)
+	if err != nil {
+		return "", err
+	}
+	defer src.Close()
+
+	var size int64
+	file, regular := src.(*os.File)
+	if regular {
+		info, err := file.Stat()
+		if err != nil {
+			return "", err
+		}
+		if info.IsDir() {
+			return "", fmt.Errorf("%s is a directory; make an archive of it first, with tar", name)
+		}
+		size, regular = info.Size(), info.Mode().IsRegular()
+	}
+	// The sum must be known before the upload, so a pipe is read into a file.
+	if !regular {
+		if file, err = os.CreateTemp("", "werkbank-blob-"); err != nil {
+			return "", err
+		}
+		os.Remove(file.Name()) // now if the system allows, so that Ctrl-C leaves nothing
+		defer os.Remove(file.Name())
+		defer file.Close()
+		if size, err = io.Copy(file, io.LimitReader(src, api.MaxBlobBytes+1)); err != nil {
+			return "", err
+		}
+	}
+	if size > api.MaxBlobBytes {
+		return "", fmt.Errorf("%s is over the limit of %d GiB for a blob", name, api.MaxBlobBytes>>30)
+	}
+
+	bar := display.NewProgress(a.Stderr)
+	defer bar.Clear()
+	return persist(ctx, func() (string, error) {
+		return c.UploadBlob(ctx, a.tenant, &watchedUpload{file: file, size: size, bar: bar})
+	})
+}
+
+// watchedUpload shows the two passes that an upload makes over a file.
+type watchedUpload struct {
+	file   io.ReadSeeker
+	size   int64
+	bar    *display.Progress
+	summed bool
+}
+
+func (u *watchedUpload) Read(p []byte) (int, error) { return io.TeeReader(u.file, u.bar).Read(p) }
+
+func (u *watchedUpload) Seek(offset int64, whence int) (int64, error) {
+	label := "hashing"
+	if u.summed {
+		label = "uploading"
+	}
+	u.summed = true
+	u.bar.Start(label, u.size)
+	return u.file.Seek(offset, whence)
+}
+
+func (a *app) blobsGet() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "get BLOB [FILE]",
+		Short: "Download a blob to a file or standard output, and check its sum",
+		Args:  cobra.RangeArgs(1, 2),
+	}
+	return a.inTenant(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		blob := args[0]
+		if err := api.ValidateBlob("BLOB", blob); err != nil {
+			return exit{exitUsage, err}
+		}
+		bar := display.NewProgress(a.Stderr)
+		defer bar.Clear()
+		download := func(ctx context.Context, w io.Writer) error {
+			return c.DownloadBlob(ctx, a.tenant, blob, watchedDownload{io.MultiWriter(w, bar), bar})
+		}
+
+		if len(args) == 2 && args[1] != "-" {
+			ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			return replace(ctx, args[1], download)
+		}
+		if display.IsTerminal(a.Stdout) {
+			return exitf(exitUsage, "a blob is not for a terminal; name a file, or redirect the output")
+		}
+		return download(ctx, a.Stdout)
+	})
+}
+
+type watchedDownload struct {
+	io.Writer
+	bar *display.Progress
+}
+
+func (d watchedDownload) Expect(size int64) { d.bar.Start("downloading", size) }
+
+// replace writes a file beside path and moves it there once it is whole, so
+// that a download that fails costs no file and leaves none.
+func replace(ctx context.Context, path string, write func(context.Context, io.Writer) error) error {
+	writeFile := func(path string) error {
+		file, err := os.Create(path)
+		if err != nil {
+			return err
+		}
+		return errors.Join(write(ctx, file), file.Close())
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return writeFile(path) // such as /dev/null, which must not be replaced
+	}
+
+	partial := path + "." + rand.Text()[:8] + ".part"
+	defer os.Remove(partial)
+	if _, err := persist(ctx, func() (struct{}, error) { return struct{}{}, writeFile(partial) }); err != nil {
+		return err
+	}
+	return os.Rename(partial, path)
+}

@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/client"
+	"github.com/werkbank-dev/werkbank/shared/cmd/werkbank/internal/display"
+	"github.com/werkbank-dev/werkbank/shared/cmd/werkbank/internal/jobfile"
+	"github.com/werkbank-dev/werkbank/shared/cmd/werkbank/internal/textfile"
+)
+
+func (a *app) jobsEnqueue() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "enqueue FILE",
+		Short: "Enqueue the jobs in a JSON, JSON Lines or YAML file",
+		Long: `Enqueue the jobs in a JSON, JSON Lines or YAML file, or with - on standard input.
+
+The whole file is checked before any job is sent. Running it again is safe: a job
+that is there already is left alone.`,
+		Example: `  echo '{"id":"scan-1","type":"gosec","target_id":"shop","executor":"shell"}' |
+    werkbank jobs enqueue --tenant acme --input source=shop.tar.gz -`,
+		Args: cobra.ExactArgs(1),
+	}
+	var runAt time.Time
+	inputs, flags := map[string]string{}, cmd.Flags()
+	flags.Var(pairs(inputs, "NAME=FILE"), "input", "upload a file and make it an input of each job, as `NAME=FILE` (repeatable)")
+	flags.Var(moment(&runAt, fromNow), "run-at", "not before this `time`, or this long from now")
+	priority := flags.Int("priority", 0, "from -100 to 100; higher goes first")
+	maxAttempts := flags.Int("max-attempts", 0, "from 1 to 100 (default: the service's setting)")
+
+	return a.inTenant(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		if flags.Changed("max-attempts") && *maxAttempts == 0 {
+			return exitf(exitUsage, "--max-attempts must be from 1 to %d", api.MaxAttempts)
+		}
+		file, name, err := a.open(args[0])
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		entries, err := jobfile.Read(name, file)
+		if err != nil {
+			return err
+		}
+
+		for i := range entries {
+			e := &entries[i]
+			if flags.Changed("priority") {
+				e.Priority = *priority
+			}
+			if flags.Changed("max-attempts") {
+				e.MaxAttempts = *maxAttempts
+			}
+			if flags.Changed("run-at") {
+				e.RunAt = runAt
+			}
+			if err := e.Validate(); err != nil {
+				return exit{exitUsage, err}
+			}
+			if e.Job.Tenant != "" && e.Job.Tenant != a.tenant {
+				return textfile.Errorf(name, e.Line, "job.tenant is %.130q, but this is for tenant %q", e.Job.Tenant, a.tenant)
+			}
+		}
+		if err := a.attach(ctx, c, inputs, entries); err != nil {
+			return err
+		}
+		return a.enqueue(ctx, c, name, entries)
+	})
+}
+
+// attach uploads files, and makes them inputs of every job.
+func (a *app) attach(ctx context.Context, c *client.Client, files map[string]string, entries []jobfile.Entry) error {
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		blob, err := a.upload(ctx, c, files[name])
+		if err != nil {
+			return fmt.Errorf("input %s: %w", name, err)
+		}
+		for i := range entries {
+			job := &entries[i].Job
+			if job.Inputs == nil {
+				job.Inputs = map[string]api.Input{}
+			}
+			job.Inputs[name] = api.Input{Blob: blob}
+		}
+	}
+	return nil
+}
+
+// enqueue sends jobs in order. It goes on past one that is refused for what it
+// is, and stops at any other error.
+func (a *app) enqueue(ctx context.Context, c *client.Client, name string, entries []jobfile.Entry) (err error) {
+	type outcome struct {
+		ID string `json:"id"`
+		api.EnqueueAck
+	}
+	outcomes := []outcome{}
+	for _, e := range entries {
+		ack, sendErr := persist(ctx, func() (api.EnqueueAck, error) { return c.Enqueue(ctx, a.tenant, e.EnqueueRequest) })
+		if sendErr != nil {
+			err = errors.Join(err, textfile.Errorf(name, e.Line, "%s: %v", e.Job.ID, sendErr))
+			if errors.Is(sendErr, api.ErrConflict) || errors.Is(sendErr, api.ErrInvalid) || errors.Is(sendErr, api.ErrTooLarge) {
+				continue
+			}
+			break
+		}
+		outcomes = append(outcomes, outcome{e.Job.ID, ack})
+		if !a.json {
+			err = errors.Join(err, a.printf("%s %senqueued", e.Job.ID, when(!ack.Enqueued, "was already ")))
+		}
+	}
+	if len(outcomes) < len(entries) && len(entries) > 1 {
+		err = errors.Join(err, fmt.Errorf("%d of %d jobs are in the queue; it is safe to send the file again", len(outcomes), len(entries)))
+	}
+	if a.json {
+		err = errors.Join(err, display.JSON(a.Stdout, outcomes))
+	}
+	return err
+}

@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/client"
+	"github.com/werkbank-dev/werkbank/shared/cmd/werkbank/internal/display"
+)
+
+func (a *app) findings() *cobra.Command {
+	return group("findings", "List, triage and convert findings",
+		a.findingsList(), a.findingsGet(), a.findingsTriage(), a.findingsConvert())
+}
+
+func dastFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("dast", false, "work on the DAST findings instead")
+}
+
+func (a *app) findingsGet() *cobra.Command {
+	cmd := &cobra.Command{Use: "get ID", Short: "Show a finding and its history", Args: cobra.ExactArgs(1)}
+	dast := dastFlag(cmd)
+	return a.inTenant(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		get := c.GetFinding
+		if *dast {
+			get = c.GetDASTFinding
+		}
+		f, err := get(ctx, a.tenant, args[0])
+		if err != nil {
+			return err
+		}
+		t := f.Tracking
+		return a.show(f, []display.Field{
+			{Name: "Finding", Value: t.ID},
+			{Name: "Title", Value: f.Title},
+			{Name: "Severity", Value: string(f.Severity)},
+			{Name: "State", Value: standing(f)},
+			{Name: "Note", Value: t.Note},
+			{Name: "Target", Value: f.TargetID},
+			{Name: "Location", Value: location(f)},
+			{Name: "Scanner", Value: f.Scanner},
+			{Name: "Rule", Value: f.RuleID},
+			{Name: "CWE", Value: f.CWE},
+			{Name: "Fingerprint", Value: f.Fingerprint},
+			{Name: "First seen", Value: when(t.FirstJobID != "", stamp(&t.FirstSeenAt)+" by "+t.FirstJobID)},
+			{Name: "Last seen", Value: when(t.LastJobID != "", stamp(&t.LastSeenAt)+" by "+t.LastJobID)},
+			{Name: "Fixed", Value: stamp(t.FixedAt)},
+			{Name: "Reopened", Value: when(t.Reopened > 0, plural(t.Reopened, "time"))},
+			{Name: "Description", Value: when(f.Description != f.Title, f.Description)},
+		})
+	})
+}
+
+func (a *app) findingsTriage() *cobra.Command {
+	var req api.TriageRequest
+	cmd := &cobra.Command{
+		Use:     "triage ID",
+		Short:   "Give a finding a verdict or a note, which outlast rescans",
+		Example: `  werkbank findings triage --tenant acme 6f1c0e9ab2d4471e8c35a7d0 --as accepted --note "test data only"`,
+		Args:    cobra.ExactArgs(1),
+	}
+	choiceFlag(cmd, &req.Triage, "as", "the `verdict`", api.TriageFalsePositive, api.TriageAccepted, api.TriageNone)
+	note := cmd.Flags().String("note", "", "the reason; empty removes the note")
+	cmd.MarkFlagsOneRequired("as", "note")
+	dast := dastFlag(cmd)
+
+	return a.inTenant(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		if cmd.Flags().Changed("note") {
+			req.Note = note
+		}
+		triage := c.TriageFinding
+		if *dast {
+			triage = c.TriageDASTFinding
+		}
+		f, err := triage(ctx, a.tenant, args[0], req)
+		if err != nil {
+			return err
+		}
+		return a.say(f, "%s %s", args[0], standing(f))
+	})
+}
+
+// standing says in one word where a finding stands. It is "open" only for one
+// that still needs somebody's attention.
+func standing(f api.Finding) string {
+	switch t := f.Tracking; {
+	case t.State == api.StateFixed:
+		return string(api.StateFixed)
+	case t.Triage != "" && t.Triage != api.TriageNone:
+		return string(t.Triage)
+	case f.Suppressed:
+		return "suppressed"
+	default:
+		return string(api.StateOpen)
+	}
+}
+
+func needsAttention(f api.Finding) bool { return standing(f) == string(api.StateOpen) }
+
+func location(f api.Finding) string {
+	if f.FilePath == "" || f.LineNumber <= 0 {
+		return f.FilePath
+	}
+	return fmt.Sprintf("%s:%d", f.FilePath, f.LineNumber)
+}
+
+// csvColumns has each field in a column of its own, under its name in the API.
+var csvColumns = []column[api.Finding]{
+	{"id", func(f api.Finding) string { return f.Tracking.ID }},
+	{"target_id", func(f api.Finding) string { return f.TargetID }},
+	{"severity", func(f api.Finding) string { return string(f.Severity) }},
+	{"state", func(f api.Finding) string { return string(f.Tracking.State) }},
+	{"triage", func(f api.Finding) string { return string(f.Tracking.Triage) }},
+	{"suppressed", func(f api.Finding) string { return strconv.FormatBool(f.Suppressed) }},
+	{"scanner", func(f api.Finding) string { return f.Scanner }},
+	{"rule_id", func(f api.Finding) string { return f.RuleID }},
+	{"cwe", func(f api.Finding) string { return f.CWE }},
+	{"file_path", func(f api.Finding) string { return f.FilePath }},
+	{"line_number", func(f api.Finding) string { return when(f.LineNumber > 0, strconv.Itoa(f.LineNumber)) }},
+	{"title", func(f api.Finding) string { return f.Title }},
+	{"description", func(f api.Finding) string { return f.Description }},
+	{"note", func(f api.Finding) string { return f.Tracking.Note }},
+	{"first_seen_at", func(f api.Finding) string { return stamp(&f.Tracking.FirstSeenAt) }},
+	{"last_seen_at", func(f api.Finding) string { return stamp(&f.Tracking.LastSeenAt) }},
+	{"fixed_at", func(f api.Finding) string { return stamp(f.Tracking.FixedAt) }},
+	{"fingerprint", func(f api.Finding) string { return f.Fingerprint }},
+}

@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+// value is a flag that checks its text as it is parsed.
+type value struct {
+	text string
+	set  func(string) error
+}
+
+func (v *value) String() string { return v.text }
+func (v *value) Type() string   { return "string" }
+
+func (v *value) Set(s string) error {
+	v.text = s
+	return v.set(s)
+}
+
+// text is a string that must not be empty. That is most often a variable that
+// was not set, and as a filter it would match everything.
+func text(into *string) *value {
+	return &value{set: func(s string) error {
+		if *into = s; s == "" {
+			return errors.New("it must not be empty")
+		}
+		return nil
+	}}
+}
+
+// choiceFlag adds a flag that takes one of a few words, and completes them.
+func choiceFlag[T ~string](cmd *cobra.Command, into *T, name, usage string, choices ...T) {
+	words := make([]string, len(choices))
+	for i, choice := range choices {
+		words[i] = string(choice)
+	}
+	cmd.Flags().Var(&value{text: string(*into), set: func(s string) error {
+		if *into = T(strings.ToLower(s)); !slices.Contains(choices, *into) {
+			return fmt.Errorf("it must be one of %s", strings.Join(words, ", "))
+		}
+		return nil
+	}}, name, usage+": "+strings.Join(words, ", "))
+	must(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// The directions in which a moment's duration counts.
+const (
+	fromNow = 1
+	ago     = -1
+)
+
+// moment is an RFC 3339 time, or a duration from now such as 90m or 30d.
+func moment(into *time.Time, direction time.Duration) *value {
+	return &value{set: func(s string) (err error) {
+		if *into, err = time.Parse(time.RFC3339, s); err == nil {
+			return nil
+		}
+		d, err := time.ParseDuration(s)
+		if days, ok := strings.CutSuffix(s, "d"); ok {
+			var n int64
+			n, err = strconv.ParseInt(days, 10, 16)
+			d = time.Duration(n) * 24 * time.Hour
+		}
+		if err != nil || d < 0 {
+			return errors.New("it must be a time such as 2030-01-31T12:00:00Z, or a duration such as 90m or 30d")
+		}
+		*into = time.Now().Add(direction * d)
+		return nil
+	}}
+}
+
+// pairs is a NAME=VALUE flag that may be repeated, each name once.
+func pairs(into map[string]string, form string) *value {
+	return &value{set: func(s string) error {
+		name, v, _ := strings.Cut(s, "=")
+		if name == "" || strings.TrimSpace(v) == "" {
+			return fmt.Errorf("it must be %s", form)
+		}
+		if _, repeated := into[name]; repeated {
+			return fmt.Errorf("%q is given twice", name)
+		}
+		into[name] = v
+		return nil
+	}}
+}
+
+// must stops at a mistake in how a command is declared.
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/client"
+	"github.com/werkbank-dev/werkbank/shared/cmd/werkbank/internal/display"
+)
+
+func (a *app) tenants() *cobra.Command {
+	return listing("tenants", "List, inspect, pause and resume tenants", a.tenantsList(), a.tenantsGet(),
+		a.tenantsSetPaused("pause", "Stop handing out a tenant's jobs; those in flight go on", true),
+		a.tenantsSetPaused("resume", "Hand out a tenant's jobs again", false))
+}
+
+func stateOf(t api.Tenant) string {
+	if t.Paused {
+		return "paused"
+	}
+	return "active"
+}
+
+func (a *app) tenantsList() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List tenants, with their counts as of the last sweep", Args: cobra.NoArgs}
+	return a.online(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
+		tenants, err := collect(c.Tenants(ctx), 0)
+		if err != nil {
+			return err
+		}
+		return list(a, "tenants", tenants, []column[api.Tenant]{
+			{"TENANT", func(t api.Tenant) string { return t.Tenant }},
+			{"STATE", stateOf},
+			{"QUEUED", func(t api.Tenant) string { return strconv.Itoa(t.Counts.Queued) }},
+			{"LEASED", func(t api.Tenant) string { return strconv.Itoa(t.Counts.Leased) }},
+			{"RUNNING", func(t api.Tenant) string { return strconv.Itoa(t.Counts.Running) }},
+			{"OLDEST QUEUED", func(t api.Tenant) string { return stamp(t.OldestQueuedAt) }},
+		})
+	})
+}
+
+func (a *app) tenantsGet() *cobra.Command {
+	cmd := &cobra.Command{Use: "get TENANT", Short: "Show a tenant's counts, and the jobs that no runner can take", Args: cobra.ExactArgs(1)}
+	return a.online(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		t, err := c.GetTenant(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		var unmatched []string
+		for _, u := range t.Unmatched {
+			unmatched = append(unmatched, display.Line(fmt.Sprintf("%s with executor %s%s",
+				plural(u.Count, "job"), u.Executor, when(len(u.Labels) > 0, " and labels "+strings.Join(u.Labels, ", ")))))
+		}
+		return a.show(t, []display.Field{
+			{Name: "Tenant", Value: t.Tenant},
+			{Name: "State", Value: stateOf(t)},
+			{Name: "Jobs", Value: fmt.Sprintf("%d queued, %d leased, %d running", t.Counts.Queued, t.Counts.Leased, t.Counts.Running)},
+			{Name: "Oldest queued", Value: stamp(t.OldestQueuedAt)},
+			{Name: "No runner for", Value: strings.Join(unmatched, "\n")},
+		})
+	})
+}
+
+func (a *app) tenantsSetPaused(name, short string, paused bool) *cobra.Command {
+	cmd := &cobra.Command{Use: name + " TENANT", Short: short, Args: cobra.ExactArgs(1)}
+	return a.online(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		t, err := c.PatchTenant(ctx, args[0], api.TenantPatch{Paused: paused})
+		if err != nil {
+			return err
+		}
+		return a.say(t, "%s %s", t.Tenant, stateOf(t))
+	})
+}
+
+func (a *app) runners() *cobra.Command {
+	const short = "List the runners that the service has seen"
+	cmd := &cobra.Command{Use: "list", Short: short, Args: cobra.NoArgs}
+	return listing("runners", short, a.online(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
+		runners, err := collect(c.Runners(ctx), 0)
+		if err != nil {
+			return err
+		}
+		return list(a, "runners", runners, []column[api.Runner]{
+			{"RUNNER", func(r api.Runner) string { return r.RunnerID }},
+			{"EXECUTOR", func(r api.Runner) string { return r.Executor }},
+			{"LAST SEEN", func(r api.Runner) string { return stamp(&r.LastSeenAt) }},
+			{"CREDENTIAL", func(r api.Runner) string { return r.Credential }},
+			{"LABELS", func(r api.Runner) string { return strings.Join(r.Labels, ", ") }},
+		})
+	}))
+}
+
+func (a *app) sweep() *cobra.Command {
+	cmd := &cobra.Command{Use: "sweep", Short: "Take back lapsed leases now", Args: cobra.NoArgs}
+	return a.online(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
+		r, err := c.Sweep(ctx)
+		if err != nil {
+			return err
+		}
+		return a.say(r, "%d requeued, %d expired, %d cancelled", r.Requeued, r.Expired, r.Cancelled)
+	})
+}

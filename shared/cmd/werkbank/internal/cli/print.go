@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/werkbank-dev/werkbank/shared/cmd/werkbank/internal/display"
+)
+
+// printf writes a line to standard output.
+func (a *app) printf(format string, args ...any) error {
+	_, err := fmt.Fprintln(a.Stdout, display.Text(fmt.Sprintf(format, args...)))
+	return err
+}
+
+// notef writes a line to standard error, where a script will not read it.
+func (a *app) notef(format string, args ...any) {
+	fmt.Fprintln(a.Stderr, display.Text(fmt.Sprintf(format, args...)))
+}
+
+// say prints v for a script, or a line for a person.
+func (a *app) say(v any, format string, args ...any) error {
+	if a.json {
+		return display.JSON(a.Stdout, v)
+	}
+	return a.printf(format, args...)
+}
+
+// show prints v for a script, or its fields for a person.
+func (a *app) show(v any, fields []display.Field) error {
+	if a.json {
+		return display.JSON(a.Stdout, v)
+	}
+	return display.Fields(a.Stdout, fields)
+}
+
+// column is one column of a table of Ts.
+type column[T any] struct {
+	heading string
+	cell    func(T) string
+}
+
+func rows[T any](items []T, columns []column[T]) [][]string {
+	all := make([][]string, 1+len(items))
+	for _, c := range columns {
+		all[0] = append(all[0], c.heading)
+		for i, item := range items {
+			all[1+i] = append(all[1+i], c.cell(item))
+		}
+	}
+	return all
+}
+
+// list prints items for a script, or a table for a person.
+func list[T any](a *app, noun string, items []T, columns []column[T]) error {
+	if a.json {
+		return display.JSON(a.Stdout, items)
+	}
+	if len(items) == 0 {
+		a.notef("No %s.", noun)
+		return nil
+	}
+	return display.Table(a.Stdout, rows(items, columns))
+}
+
+// stamp writes a time as the API does, to the second, and none as nothing.
+func stamp(t *time.Time) string {
+	if t == nil || t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339)
+}
+
+// when returns text if the condition holds, for a field that is seldom of note.
+func when(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}

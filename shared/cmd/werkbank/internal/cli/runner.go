@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/client"
+	"github.com/werkbank-dev/werkbank/shared/cmd/werkbank/internal/command"
+	"github.com/werkbank-dev/werkbank/shared/runner"
+)
+
+// readingTime is how long a stopped command's findings may take to read.
+const readingTime = 10 * time.Second
+
+func (a *app) runner() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "runner --executor NAME --run TYPE=COMMAND",
+		Short: "Take jobs and run a command for each",
+		Long: `Take jobs, and run for each the shell command that is given for its type.
+
+The command starts in a fresh directory:
+
+  job.json   the job
+  inputs/    its inputs, by name, checked against their sums
+  src/       empty: unpack here, and findings get paths relative to it
+  output/    leave SARIF or JSON Lines here
+
+Exit code 0 is success, 75 asks for another attempt, and any other fails the job.
+
+The first SIGTERM or Ctrl-C lets the running jobs finish. The second stops them
+and hands them back.
+
+A command runs as the runner's user. Give one that you do not trust a container,
+or another user.`,
+		Example: `  werkbank runner --executor shell --concurrency 2 --run \
+    'gosec=tar -xf inputs/source -C src && cd src && gosec -no-fail -fmt sarif -out ../output/gosec.sarif ./...'`,
+		Args: cobra.NoArgs,
+	}
+	var config runner.Config
+	commands := command.Config{Commands: map[string]string{}, Environ: a.Environ, Token: a.getenv("WERKBANK_TOKEN")}
+	flags := cmd.Flags()
+	flags.Var(text(&config.Executor), "executor", "take jobs for the executor with this `name`")
+	flags.StringArrayVar(&config.Labels, "label", nil, "a `label` that this runner has (repeatable)")
+	flags.Var(pairs(commands.Commands, "TYPE=COMMAND"), "run", "the command for a type of job, as `TYPE=COMMAND`; * is any other type (repeatable)")
+	flags.IntVar(&config.Concurrency, "concurrency", 1, "run up to `N` jobs at once")
+	flags.VarP(text(&config.Tenant), "tenant", "t", "serve only this `tenant` (default: all that the token covers)")
+	flags.Var(text(&config.ID), "id", "the runner's `name` (default: host and process id)")
+	flags.Var(text(&commands.WorkDir), "work-dir", "the `directory` for the jobs' directories (default: the temporary one)")
+	flags.DurationVar(&config.LeaseTTL, "lease-ttl", api.DefaultLeaseTTL, "how long this runner may be silent before it loses a job")
+	flags.DurationVar(&config.PollInterval, "poll-interval", 0, "the wait after an empty poll (default: as the service asks)")
+	flags.DurationVar(&commands.KillAfter, "kill-after", 5*time.Second, "how long a stopped command has from SIGTERM to SIGKILL")
+	must(cmd.MarkFlagRequired("executor"))
+	must(cmd.MarkFlagRequired("run"))
+
+	return a.online(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
+		if config.Concurrency < 1 || config.LeaseTTL < time.Second || commands.KillAfter < 0 {
+			return exitf(exitUsage, "--concurrency must be at least 1, --lease-ttl at least 1s, and --kill-after at least 0s")
+		}
+		executor, err := command.New(commands)
+		if err != nil {
+			return err
+		}
+		config.StopGrace = commands.KillAfter + readingTime
+		config.Logger = slog.New(slog.NewTextHandler(a.Stderr, nil))
+		if a.json {
+			config.Logger = slog.New(slog.NewJSONHandler(a.Stderr, nil))
+		}
+		r, err := runner.New(c, config, executor.Run)
+		if err != nil {
+			return exit{exitUsage, err}
+		}
+		return runUntilSignalled(ctx, r, config.Logger)
+	})
+}
+
+// runUntilSignalled drains at the first signal and releases at the second. A
+// third has its usual effect.
+func runUntilSignalled(ctx context.Context, r *runner.Runner, log *slog.Logger) error {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	defer signal.Stop(signals)
+
+	ctx, release := context.WithCancel(ctx)
+	defer release()
+	done := make(chan error, 1)
+	go func() { done <- r.Run(ctx) }()
+
+	for draining := false; ; draining = true {
+		select {
+		case err := <-done:
+			return err
+		case <-signals:
+		}
+		if draining {
+			signal.Stop(signals)
+			release()
+			log.Info("stopping: running jobs are handed back")
+		} else {
+			r.Drain()
+			log.Info("draining: running jobs may finish; signal again to hand them back")
+		}
+	}
+}

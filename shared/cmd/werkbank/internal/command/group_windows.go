@@ -1,0 +1,40 @@
+package command
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+func shell(command string) *exec.Cmd {
+	cmd := exec.Command("cmd.exe")
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		CmdLine:       `cmd.exe /D /S /C "` + command + `"`, // it has its own rules for quotes
+		CreationFlags: syscall.CREATE_NEW_PROCESS_GROUP,     // out of the reach of Ctrl-C
+	}
+	return cmd
+}
+
+func quote(word string) string { return `"` + word + `"` }
+
+// runGroup runs cmd, and kills it with its descendants when ctx ends. Windows has
+// no SIGTERM to send first.
+func runGroup(ctx context.Context, cmd *exec.Cmd, _ time.Duration) error {
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() {
+		if exec.Command("taskkill", "/T", "/F", "/PID", strconv.Itoa(cmd.Process.Pid)).Run() != nil {
+			_ = cmd.Process.Kill()
+		}
+	})()
+	return cmd.Wait()
+}
+
+func exitOf(state *os.ProcessState) (int, string) {
+	return state.ExitCode(), fmt.Sprintf("ended with exit code %d", state.ExitCode())
+}

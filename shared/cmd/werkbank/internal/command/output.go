@@ -1,0 +1,90 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/werkbank-dev/werkbank/shared/cmd/werkbank/internal/scanfile"
+	"github.com/werkbank-dev/werkbank/shared/cmd/werkbank/internal/textfile"
+	"github.com/werkbank-dev/werkbank/shared/runner"
+)
+
+// scannedFile names, one a line, the scanners that covered the whole target.
+// SARIF says that by itself; JSON Lines cannot.
+const scannedFile = outputDir + "/scanned.txt"
+
+// collect adds the findings in the output directory to task, and returns the
+// scanners that covered the target. One bad file does not cost the others.
+func (w workspace) collect(task *runner.Task) ([]string, error) {
+	// The command may be a container's, and must not reach our files by a link.
+	root, err := os.OpenRoot(w.path)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+
+	scan := scanfile.Scan{Emit: task.AddFinding}
+	scan.SARIF.Roots = []string{w.join(sourceDir), w.path}
+	var scanned []string
+	read := func(name string) error {
+		file, err := root.Open(name)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if name == scannedFile {
+			scanned, err = readNames(name, file)
+			return err
+		}
+		return scan.Read(name, file)
+	}
+
+	var faults []error
+	_ = fs.WalkDir(root.FS(), outputDir, func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || entry.IsDir():
+		case !entry.Type().IsRegular():
+			err = fmt.Errorf("%s: not a regular file", name)
+		default:
+			err = read(name)
+		}
+		if errors.Is(err, scanfile.ErrUnknownFormat) {
+			task.Log.Warn("output ignored", "reason", err)
+		} else if err != nil {
+			faults = append(faults, err)
+		}
+		return nil // the walk goes on, and faults has its errors
+	})
+	if err := errors.Join(append(faults, scan.Flush())...); err != nil {
+		return nil, err
+	}
+
+	incomplete := scan.SARIF.Incomplete()
+	if len(incomplete) > 0 {
+		task.Log.Warn("an incomplete scan closes no findings", "scanners", incomplete)
+	}
+	scanned = slices.DeleteFunc(scanned, func(name string) bool { return slices.Contains(incomplete, name) })
+	scanned = append(scanned, scan.SARIF.Scanned()...)
+	slices.Sort(scanned)
+	return slices.Compact(scanned), nil
+}
+
+func readNames(name string, src io.Reader) ([]string, error) {
+	const limit = 64 << 10
+	text, err := io.ReadAll(io.LimitReader(textfile.NewReader(name, src), limit+1))
+	if len(text) > limit {
+		return nil, fmt.Errorf("%s: over %d bytes", name, limit)
+	}
+	var names []string
+	for line := range strings.Lines(string(text)) {
+		if scanner := strings.TrimSpace(line); scanner != "" {
+			names = append(names, scanner)
+		}
+	}
+	return names, err
+}

@@ -1,0 +1,95 @@
+package sarif
+
+import (
+	"cmp"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+)
+
+// severityOf goes by the security-severity score if there is one above zero,
+// else by the level, whose default is warning.
+func severityOf(score float64, level string) api.Severity {
+	switch {
+	case score >= 9:
+		return api.SeverityCritical
+	case score >= 7:
+		return api.SeverityHigh
+	case score >= 4:
+		return api.SeverityMedium
+	case score > 0:
+		return api.SeverityLow
+	}
+	switch strings.ToLower(level) {
+	case "error":
+		return api.SeverityHigh
+	case "note":
+		return api.SeverityLow
+	case "none":
+		return api.SeverityInfo
+	default:
+		return api.SeverityMedium
+	}
+}
+
+// score returns security-severity, written as a number or as a string, or zero.
+func (p properties) score() float64 {
+	if text, ok := p.SecuritySeverity.(string); ok {
+		score, _ := strconv.ParseFloat(strings.TrimSpace(text), 64)
+		return score
+	}
+	score, _ := p.SecuritySeverity.(float64)
+	return score
+}
+
+var (
+	// As in "CWE-89: SQL Injection" and "external/cwe/cwe-089".
+	cweTag = regexp.MustCompile(`(?i)\bcwe[-: ]?0*([1-9]\d*)`)
+	cweID  = regexp.MustCompile(`^(?i:cwe-)?0*([1-9]\d*)$`)
+)
+
+func (r *rule) cwe() string {
+	for _, related := range r.Relationships {
+		if cwe := related.Target.cwe(); cwe != "" {
+			return cwe
+		}
+	}
+	return r.Properties.cwe()
+}
+
+func cweAmong(taxa []reference) string {
+	for _, taxon := range taxa {
+		if cwe := taxon.cwe(); cwe != "" {
+			return cwe
+		}
+	}
+	return ""
+}
+
+func (r reference) cwe() string {
+	if strings.EqualFold(r.ToolComponent.Name, "CWE") {
+		return cweIn(r.ID, cweID)
+	}
+	return cweIn(r.ID, cweTag)
+}
+
+func (p properties) cwe() string { return cmp.Or(cweIn(p.CWE, cweTag), cweIn(p.Tags, cweTag)) }
+
+// cweIn returns the first CWE that pattern finds in a string or a list of them.
+func cweIn(value any, pattern *regexp.Regexp) string {
+	switch value := value.(type) {
+	case string:
+		if match := pattern.FindStringSubmatch(value); match != nil {
+			return "CWE-" + match[1]
+		}
+	case []any:
+		for _, element := range value {
+			if cwe := cweIn(element, pattern); cwe != "" {
+				return cwe
+			}
+		}
+	}
+	return ""
+}

@@ -1,0 +1,123 @@
+package sarif
+
+import (
+	"net/url"
+	"path"
+	"regexp"
+	"strings"
+)
+
+var (
+	driveLetter = regexp.MustCompile(`^/?[A-Za-z]:/`)
+	urlScheme   = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
+)
+
+// path returns where a result is: a URL as it was written, or a path with
+// forward slashes, relative to the scanned root if that is known.
+func (v *resolver) path(loc artifactLocation) string {
+	if artifact, ok := at(v.Artifacts, loc.Index); ok && loc.URI == "" {
+		loc = artifact
+	}
+	if loc.URI == "" {
+		return ""
+	}
+
+	// Follow the chain of bases, which may be a loop, up to the one that is
+	// absolute. That is where this scan happened to run, so it is left off.
+	uri, base := loc.URI, ""
+	for range len(v.BaseURIs) {
+		parent, ok := v.BaseURIs[loc.URIBaseID]
+		if !ok || absolute(uri) {
+			break
+		}
+		if absolute(parent.URI) {
+			base = parent.URI
+			break
+		}
+		if loc = parent; parent.URI != "" {
+			uri = strings.TrimSuffix(parent.URI, "/") + "/" + uri
+		}
+	}
+
+	switch {
+	case isURL(uri):
+		return uri
+	case isURL(base):
+		return strings.TrimSuffix(base, "/") + "/" + uri
+	case absolute(uri):
+		if relative, ok := under(filePath(uri), v.roots); ok {
+			return relative
+		}
+		relative, _ := under(filePath(uri), v.declaredRoots())
+		return relative
+	case base != "":
+		// A base below the root is part of the path: two modules may have one file name.
+		if relative, ok := under(path.Join(filePath(base), filePath(uri)), v.roots); ok {
+			return relative
+		}
+	}
+	return filePath(uri)
+}
+
+// declaredRoots returns the source root that the run itself names, if any.
+func (v *resolver) declaredRoots() []string {
+	var roots []string
+	for _, id := range []string{"%SRCROOT%", "SRCROOT", "ROOTPATH", "PROJECTROOT"} {
+		if uri := v.BaseURIs[id].URI; absolute(uri) && !isURL(uri) {
+			roots = append(roots, filePath(uri))
+		}
+	}
+	return roots
+}
+
+// under returns file relative to the first of roots that holds it, or file and
+// false.
+func under(file string, roots []string) (string, bool) {
+	for _, root := range roots {
+		if file == root {
+			return ".", true
+		}
+		if relative, ok := strings.CutPrefix(file, strings.TrimSuffix(root, "/")+"/"); ok {
+			return relative, true
+		}
+	}
+	return file, false
+}
+
+func isFileURI(uri string) bool { return strings.HasPrefix(strings.ToLower(uri), "file:") }
+
+func isURL(uri string) bool { return urlScheme.MatchString(uri) && !isFileURI(uri) }
+
+func absolute(uri string) bool {
+	uri = strings.ReplaceAll(uri, `\`, "/")
+	return strings.HasPrefix(uri, "/") || isFileURI(uri) || isURL(uri) || driveLetter.MatchString(uri)
+}
+
+// filePath turns a file's URI into its path. Many tools write a path to begin
+// with, so what does not parse is taken as it stands.
+func filePath(uri string) string {
+	if isFileURI(uri) {
+		uri = strings.TrimPrefix(strings.TrimPrefix(uri[len("file:"):], "//localhost"), "//")
+	}
+	if unescaped, err := url.PathUnescape(uri); err == nil && unescaped == strings.ToValidUTF8(unescaped, "") {
+		uri = unescaped
+	}
+	return cleanPath(uri)
+}
+
+func cleanPath(file string) string {
+	file = strings.ReplaceAll(file, `\`, "/")
+	if driveLetter.MatchString(file) {
+		file = strings.TrimPrefix(file, "/")
+		file = strings.ToUpper(file[:1]) + file[1:]
+	}
+	return path.Clean(file)
+}
+
+func cleanRoots(roots []string) []string {
+	clean := make([]string, len(roots))
+	for i, root := range roots {
+		clean[i] = cleanPath(root)
+	}
+	return clean
+}

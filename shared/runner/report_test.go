@@ -1,0 +1,173 @@
+package runner_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/runner"
+)
+
+func returns(result api.Result, err error) runner.Func {
+	return func(context.Context, *runner.Task) (api.Result, error) { return result, err }
+}
+
+// bulky returns n findings of 100 KB each.
+func bulky(n int) []api.Finding {
+	findings := make([]api.Finding, n)
+	for i := range findings {
+		findings[i] = api.Finding{Fingerprint: fmt.Sprint("fp-", i), Description: strings.Repeat("x", 100_000)}
+	}
+	return findings
+}
+
+func TestWhatIsReported(t *testing.T) {
+	t.Parallel()
+	one := []api.Finding{{Fingerprint: "a"}}
+	tests := []struct {
+		name string
+		work runner.Func
+		want string // the start of the result
+	}{
+		{"success", returns(api.Result{}, nil), `{"job_id":"job-1","status":"succeeded"}`},
+		{"an error, with findings", returns(api.Result{Findings: one}, errors.New("boom")),
+			`{"job_id":"job-1","status":"failed","error":"boom","findings":[{"fingerprint":"a"}]}`},
+		{"a wrapped retryable error", returns(api.Result{}, fmt.Errorf("x: %w", runner.Retryable(errors.New("busy")))),
+			`{"job_id":"job-1","status":"failed","error":"x: busy","retryable":true}`},
+		{"no error, made retryable", returns(api.Result{}, runner.Retryable(nil)), `{"job_id":"job-1","status":"succeeded"}`},
+		{"an error's text alone", returns(api.Result{Error: "boom"}, nil), `{"job_id":"job-1","status":"failed"`},
+		{"members in Raw", returns(api.Result{Raw: []byte(`{"n":1.0,"status":"failed"}`)}, nil), `{"n":1.0,"status":"failed","job_id":"job-1"}`},
+		{"an endless error", returns(api.Result{}, errors.New(strings.Repeat("é", 3<<20))), `{"job_id":"job-1","status":"failed","error":"ééé`},
+		{"a panic", func(context.Context, *runner.Task) (api.Result, error) { panic("oops") },
+			`{"job_id":"job-1","status":"failed","error":"panic: oops\n\ngoroutine`},
+		{"Goexit", func(context.Context, *runner.Task) (api.Result, error) { runtime.Goexit(); return api.Result{}, nil },
+			`{"job_id":"job-1","status":"failed","error":"the job's function called runtime.Goexit"}`},
+		{"a finding that is not JSON", returns(api.Result{Findings: append(one, api.Finding{Raw: []byte("{")})}, nil),
+			`{"job_id":"job-1","status":"failed","error":"1 of 2 findings could not be reported`},
+		{"a result that is not JSON", returns(api.Result{Raw: []byte("{")}, nil),
+			`{"job_id":"job-1","status":"failed","error":"the result could not be reported: malformed`},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			simulate(t, oneJob, func(s *service) {
+				s.run(time.Second, tt.work)
+				got := string(s.result().Raw)
+				assert.Equal(s, tt.want, got[:min(len(got), len(tt.want))])
+			})
+		})
+	}
+}
+
+func TestAResultOutlastsAnOutage(t *testing.T) {
+	simulate(t, oneJob, func(s *service) {
+		s.script = func(c call) any {
+			if c.route != "lease" && c.at < time.Hour {
+				return errDown
+			}
+			return on("complete", always, api.CompleteAck{Reason: api.ReasonAlreadyRecorded})(c)
+		}
+		s.run(time.Second, takes(0))
+
+		tries := s.to("complete")
+		assert.Less(s, tries[len(tries)-2].at, time.Hour)
+		assert.GreaterOrEqual(s, tries[len(tries)-1].at, time.Hour)
+		assert.Equal(s, tries[0].body, tries[len(tries)-1].body)
+		assert.Greater(s, s.to("heartbeat")[len(s.to("heartbeat"))-1].at, 59*time.Minute, "the lease is kept meanwhile")
+		assert.Empty(s, s.to("release"))
+	})
+}
+
+func TestALostLeaseEndsTheReport(t *testing.T) {
+	simulate(t, oneJob, func(s *service) {
+		s.script = on("complete", always, api.CompleteAck{Reason: api.ReasonLeaseLost})
+		s.run(time.Minute, takes(0))
+		assert.Len(s, s.to("complete"), 1)
+	})
+}
+
+func TestALargeResultGoesAsABlob(t *testing.T) {
+	t.Parallel()
+	tests := []struct {
+		name     string
+		findings int
+		script   func(call) any
+	}{
+		{"past the body limit, with a failed upload", 45, on("PUT", 1, errDown)},
+		{"past a proxy's lower limit", 2, on("complete", 1, api.ErrTooLarge)},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			simulate(t, oneJob, func(s *service) {
+				s.script = tt.script
+				s.run(time.Second, func(_ context.Context, task *runner.Task) (api.Result, error) {
+					for _, f := range bulky(tt.findings) {
+						assert.NoError(s, task.AddFinding(f))
+					}
+					return api.Result{Raw: []byte(`{"findings":[{"fingerprint":"last"}],"scanned":["x"]}`)}, nil
+				})
+				puts := s.to("PUT")
+				blob := puts[len(puts)-1].body
+				assert.Equal(s, tt.findings+1, bytes.Count(blob, []byte("\n")))
+				assert.True(s, bytes.HasSuffix(blob, []byte(`x"}`+"\n"+`{"fingerprint":"last"}`+"\n")))
+				assert.JSONEq(s, `{"job_id":"job-1","status":"succeeded","scanned":["x"],"findings":[],"findings_blob":"`+nameOf(blob)+`"}`, string(s.result().Raw))
+			})
+		})
+	}
+}
+
+func TestARefusedResultIsReportedAsAFailure(t *testing.T) {
+	t.Parallel()
+	refuse := func(text string) func(call) any {
+		return func(c call) any {
+			if c.route != "PUT" && strings.Contains(string(c.body), text) {
+				return api.Invalidf("not that")
+			}
+			return nil
+		}
+	}
+	some := []api.Finding{{Fingerprint: "some"}}
+	tests := []struct {
+		name         string
+		result       api.Result
+		script       func(call) any
+		why          string
+		blob         bool
+		inline, dast int
+		retryable    bool
+	}{
+		{name: "its status", result: api.Result{Status: "running", Findings: some, DASTFindings: some},
+			script: refuse("running"), why: "not that", blob: true, dast: 1},
+		{name: "a finding", result: api.Result{Findings: some}, script: refuse("some"), why: "not that", blob: true},
+		{name: "a DAST finding", result: api.Result{DASTFindings: some}, script: refuse("some"), why: "not that"},
+		{name: "too many DAST findings", result: api.Result{DASTFindings: bulky(45)}, script: refuse("nothing"), why: "too_large", dast: 36},
+		{name: "a missing blob of its own", result: api.Result{FindingsBlob: nameOf(nil), DASTFindings: some},
+			script: refuse(nameOf(nil)), why: "not that", dast: 1},
+		{name: "no blobs", result: api.Result{Findings: bulky(45)}, script: on("upload", always, api.ErrNotFound), why: "uploading", inline: 36},
+		{name: "storage is down", result: api.Result{Findings: bulky(45)}, script: on("PUT", always, errDown), why: "refused", inline: 36, retryable: true},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			simulate(t, oneJob, func(s *service) {
+				s.script = tt.script
+				tt.result.Scanned = []string{"x"}
+				s.run(time.Second, returns(tt.result, nil))
+
+				got := s.result()
+				require.Equal(s, api.StatusFailed, got.Status)
+				assert.Contains(s, got.Error, tt.why)
+				assert.Empty(s, got.Scanned)
+				assert.Equal(s, []any{tt.blob, tt.inline, tt.dast, tt.retryable},
+					[]any{got.FindingsBlob != "", len(got.Findings), len(got.DASTFindings), got.Retryable})
+			})
+		})
+	}
+}

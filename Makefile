@@ -20,7 +20,7 @@ build: ## Build werkbank, werkbank-dev and the functions into .build/
 	@$(GO_BUILD) -o $(BUILD)/bin/ ./localdev/cmd/werkbank-dev ./shared/cmd/werkbank
 
 dev: build ## Run the whole stack on 127.0.0.1:8080
-	@$(BUILD)/bin/werkbank-dev --data-dir $(CURDIR)/.data
+	@$(BUILD)/bin/werkbank-dev
 
 test: ## Run every test, with the race detector, against a real MongoDB
 	go test -race -timeout 40m ./...
@@ -35,7 +35,7 @@ generate: ## Write the generated files again
 verify: ## Check that go.mod is current (tests check the generated files)
 	go mod tidy -diff
 
-clean: ## Remove .build/ (the data of `make dev` stays, in .data/)
+clean: ## Remove .build/ (the data of `make dev` stays, in .werkbank/)
 	rm -rf $(BUILD)
 
 $(GOLANGCI_LINT):

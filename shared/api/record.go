@@ -74,4 +74,7 @@ type SweepReport struct {
 	Requeued  int `json:"requeued"`
 	Expired   int `json:"expired"`
 	Cancelled int `json:"cancelled"`
+
+	// Unfinished counts the tenants that the sweep failed on or had no time for.
+	Unfinished int `json:"unfinished,omitzero"`
 }

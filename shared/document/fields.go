@@ -1,0 +1,126 @@
+package document
+
+import (
+	"math"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+)
+
+// Fields reads the known fields of an open document. A field that is absent or
+// null reads as zero. So does one of the wrong type, which also sets [Fields.Err]:
+// a caller that must refuse such a document checks it, and one that must show
+// the document anyway does not.
+type Fields struct {
+	prefix string
+	doc    bson.Raw
+	err    error
+}
+
+// Read returns a reader for doc. Errors call it name, which may be empty.
+func Read(name string, doc bson.Raw) *Fields {
+	if name != "" {
+		name += "."
+	}
+	return &Fields{prefix: name, doc: doc}
+}
+
+// Err returns the first fault among the fields read so far.
+func (f *Fields) Err() error { return f.err }
+
+// Has reports whether the field is there and not null.
+func (f *Fields) Has(key string) bool { return !absent(f.doc.Lookup(key)) }
+
+// String reads a string.
+func (f *Fields) String(key string) string {
+	return read(f, key, "a string", bson.RawValue.StringValueOK)
+}
+
+// Bool reads a boolean.
+func (f *Fields) Bool(key string) bool {
+	return read(f, key, "true or false", bson.RawValue.BooleanOK)
+}
+
+// Document reads an object.
+func (f *Fields) Document(key string) bson.Raw {
+	return read(f, key, "an object", bson.RawValue.DocumentOK)
+}
+
+// Int reads a whole number, whichever type holds it.
+func (f *Fields) Int(key string) int64 {
+	return read(f, key, "a whole number", func(v bson.RawValue) (int64, bool) {
+		if d, ok := v.DoubleOK(); ok {
+			const limit = 1 << 62
+			return int64(max(-limit, min(d, limit))), d == math.Trunc(d)
+		}
+		return v.AsInt64OK()
+	})
+}
+
+// Time reads a date, in UTC. One that RFC 3339 cannot write is a fault.
+func (f *Fields) Time(key string) time.Time {
+	return read(f, key, "a date", func(v bson.RawValue) (time.Time, bool) {
+		ms, ok := v.DateTimeOK()
+		t := time.UnixMilli(ms).UTC()
+		return t, ok && t.Year() >= 0 && t.Year() <= 9999
+	})
+}
+
+// OptionalTime is [Fields.Time] with nil for zero.
+func (f *Fields) OptionalTime(key string) *time.Time {
+	if t := f.Time(key); !t.IsZero() {
+		return &t
+	}
+	return nil
+}
+
+// Values reads an array. It yields each index and value.
+func (f *Fields) Values(key string) func(yield func(int, bson.RawValue) bool) {
+	array := read(f, key, "an array", bson.RawValue.ArrayOK)
+	return func(yield func(int, bson.RawValue) bool) {
+		i := 0
+		for element := range elements(array) {
+			if !yield(i, valueOf(element)) {
+				return
+			}
+			i++
+		}
+	}
+}
+
+// Strings reads an array of strings.
+func (f *Fields) Strings(key string) []string {
+	var all []string
+	for i, v := range f.Values(key) {
+		s, ok := v.StringValueOK()
+		if !ok {
+			f.fail(api.Invalidf("%s%s[%d] must be a string", f.prefix, key, i))
+			return nil
+		}
+		all = append(all, s)
+	}
+	return all
+}
+
+func read[T any](f *Fields, key, want string, as func(bson.RawValue) (T, bool)) (zero T) {
+	v := f.doc.Lookup(key)
+	if absent(v) {
+		return zero
+	}
+	value, ok := as(v)
+	if !ok {
+		f.fail(api.Invalidf("%s%s must be %s", f.prefix, key, want))
+		return zero
+	}
+	return value
+}
+
+func (f *Fields) fail(err error) {
+	if f.err == nil {
+		f.err = err
+	}
+}
+
+func absent(v bson.RawValue) bool { return v.Type == 0 || v.Type == bson.TypeNull }

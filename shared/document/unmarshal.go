@@ -1,0 +1,141 @@
+package document
+
+import (
+	"bytes"
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+)
+
+// Unknown says what [Unmarshal] does with a member that it has no field for.
+type Unknown bool
+
+// The choices.
+const (
+	IgnoreUnknown Unknown = false
+	RefuseUnknown Unknown = true
+)
+
+var keepRaw = json.WithUnmarshalers(json.JoinUnmarshalers(
+	json.UnmarshalFunc(func(data []byte, job *api.Job) error { return job.Raw.UnmarshalJSON(data) }),
+	json.UnmarshalFunc(func(data []byte, result *api.Result) error { return result.Raw.UnmarshalJSON(data) }),
+))
+
+// TrimBOM removes a leading UTF-8 byte-order mark.
+func TrimBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\xef\xbb\xbf")) }
+
+// Unmarshal decodes a request's body into the struct v. Unlike the standard
+// library it matches names exactly, and refuses a repeated one. Of a job or a
+// result it sets only Raw, for [FromJSON].
+func Unmarshal[T any](body []byte, v *T, unknown Unknown) error {
+	body = TrimBOM(body)
+	switch {
+	case !utf8.Valid(body):
+		return api.Errorf(api.CodeMalformed, "the body is not UTF-8")
+	case jsontext.Value(body).Kind() != '{':
+		return api.Errorf(api.CodeMalformed, "the body is not a JSON object")
+	case deeperThan(body, api.MaxDepth):
+		return api.Invalidf("the body is nested more than %d levels deep", api.MaxDepth)
+	}
+
+	err := json.Unmarshal(body, v, json.RejectUnknownMembers(bool(unknown)), keepRaw)
+	if err == nil {
+		return nil
+	}
+	// A fault of syntax comes first, even if it lies after the fault that was met.
+	if syntax, ok := errors.AsType[*stdjson.SyntaxError](stdjson.Unmarshal(body, &struct{}{})); ok {
+		return api.Errorf(api.CodeMalformed, "the body is not JSON: %v, at byte %d", syntax, syntax.Offset)
+	}
+	return explain("", err)
+}
+
+// deeperThan reports whether the brackets of a JSON text nest past limit.
+func deeperThan(text []byte, limit int) bool {
+	depth, inString := 0, false
+	for i := 0; i < len(text) && depth <= limit; i++ {
+		switch c := text[i]; {
+		case c == '"':
+			inString = !inString
+		case inString && c == '\\':
+			i++
+		case !inString && (c == '{' || c == '['):
+			depth++
+		case !inString && (c == '}' || c == ']'):
+			depth--
+		}
+	}
+	return depth > limit
+}
+
+// explain words a decoder's error for the sender of the document called name.
+func explain(name string, err error) error {
+	if worded, ok := errors.AsType[*api.Error](err); ok {
+		return worded
+	}
+	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		if errors.Is(e, jsontext.ErrDuplicateName) {
+			return api.Invalidf("%s is a repeated key", path(name, e.JSONPointer))
+		}
+		return api.Invalidf("%s is not valid JSON: %v", path(name, e.JSONPointer), e.Err)
+	}
+	if e, ok := errors.AsType[*json.SemanticError](err); ok {
+		if errors.Is(e, json.ErrUnknownName) {
+			return api.Invalidf("unknown field %s", path(name, e.JSONPointer))
+		}
+		return api.Invalidf("%s must be %s", path(name, e.JSONPointer), describe(e.GoType))
+	}
+	return api.Invalidf("%s is not valid JSON", path(name, ""))
+}
+
+func describe(t reflect.Type) string {
+	switch {
+	case t == nil:
+		return "of another type"
+	case t == reflect.TypeFor[time.Time]():
+		return "an RFC 3339 time, such as 2030-01-31T12:00:00Z"
+	case t.Kind() == reflect.String:
+		return "a string"
+	case t.Kind() == reflect.Bool:
+		return "true or false"
+	case t.Kind() == reflect.Slice:
+		return "an array"
+	case t.ConvertibleTo(reflect.TypeFor[int]()):
+		return "a whole number within its limits"
+	default:
+		return "an object"
+	}
+}
+
+// path writes a place in the document called name as result.findings[3].title.
+func path(name string, pointer jsontext.Pointer) string {
+	odd := func(r rune) bool { return r == '.' || unicode.IsSpace(r) || !unicode.IsPrint(r) }
+	var b strings.Builder
+	b.WriteString(name)
+	for token := range pointer.Tokens() {
+		switch _, err := strconv.ParseUint(token, 10, 32); {
+		case err == nil:
+			b.WriteString("[" + token + "]")
+		case token == "" || len(token) > 64 || strings.ContainsFunc(token, odd):
+			fmt.Fprintf(&b, "[%.64q]", token)
+		case b.Len() == 0:
+			b.WriteString(token)
+		default:
+			b.WriteString("." + token)
+		}
+	}
+	if b.Len() == 0 {
+		return "the body"
+	}
+	return b.String()
+}

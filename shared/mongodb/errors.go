@@ -1,0 +1,86 @@
+package mongodb
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
+)
+
+// Server error codes, from MongoDB's error_codes.yml.
+const (
+	codeUnauthorized         = 13
+	codeIndexOptionsConflict = 85
+	codeIndexKeyConflict     = 86
+	codeAtlas                = 8000 // how a Flex cluster's proxy refuses a command
+	codeDatabaseDifferCase   = 13297
+
+	// CodeDuplicateKey is the code of a write that a unique index refused.
+	CodeDuplicateKey = 11000
+)
+
+// transientCodes are those of a server that is stopping, changing role, or too busy.
+var transientCodes = []int{6, 7, 24, 50, 64, 89, 91, 112, 134, 189, 262, 365, 462, 9001, 10107, 11600, 11601, 11602, 13435, 13436}
+
+// IsUnavailable reports whether err says that the database could not be reached
+// or could not answer in time, rather than that it refused the command.
+func IsUnavailable(err error) bool {
+	_, noServer := errors.AsType[topology.ServerSelectionError](err)
+	_, noConnection := errors.AsType[topology.ConnectionError](err)
+	labeled, isLabeled := errors.AsType[mongo.LabeledError](err)
+	return noServer || noConnection ||
+		mongo.IsTimeout(err) || mongo.IsNetworkError(err) || errors.Is(err, context.Canceled) ||
+		isLabeled && labeled.HasErrorLabel("RetryableWriteError") ||
+		unconfirmed(err) || hasCode(err, transientCodes...)
+}
+
+// IsDuplicate reports whether a unique index refused a write. It is false if
+// the write it collided with is not known to be safe from a rollback.
+func IsDuplicate(err error) bool { return hasCode(err, CodeDuplicateKey) && !unconfirmed(err) }
+
+// IsTooLarge reports whether a document would have passed MongoDB's 16 MiB.
+func IsTooLarge(err error) bool { return hasCode(err, 10334, 17419, 17420) }
+
+// IsCaseClash reports whether a database could not be created because another
+// has the same name but for case.
+func IsCaseClash(err error) bool { return hasCode(err, codeDatabaseDifferCase) }
+
+// IsForbidden reports whether the database user lacks a privilege.
+func IsForbidden(err error) bool { return hasCode(err, codeUnauthorized, codeAtlas) }
+
+// IsAbsent reports whether a command for one document matched none.
+func IsAbsent(err error) bool { return errors.Is(err, mongo.ErrNoDocuments) }
+
+// refusalCodes are those of a write that would fail however often it was tried:
+// a duplicate key, a validator, a size, or a value that some index cannot hold.
+var refusalCodes = []int{CodeDuplicateKey, 15, 52, 121, 171, 10334, 16755, 17419, 17420}
+
+// Refusals returns the documents of an unordered bulk write that the server
+// refused for what they are. Any other failure is returned as the error, so that
+// a full disk is never taken for a bad document.
+func Refusals(err error) ([]mongo.BulkWriteError, error) {
+	bulk, ok := errors.AsType[mongo.BulkWriteException](err)
+	if !ok || bulk.WriteConcernError != nil {
+		return nil, err
+	}
+	for _, refusal := range bulk.WriteErrors {
+		if !slices.Contains(refusalCodes, refusal.Code) {
+			return nil, err
+		}
+	}
+	return bulk.WriteErrors, nil
+}
+
+// unconfirmed reports whether a write failed to reach a majority.
+func unconfirmed(err error) bool {
+	one, _ := errors.AsType[mongo.WriteException](err)
+	bulk, _ := errors.AsType[mongo.BulkWriteException](err)
+	return one.WriteConcernError != nil || bulk.WriteConcernError != nil
+}
+
+func hasCode(err error, codes ...int) bool {
+	server, ok := errors.AsType[mongo.ServerError](err)
+	return ok && slices.ContainsFunc(codes, server.HasErrorCode)
+}

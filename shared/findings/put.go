@@ -1,0 +1,175 @@
+package findings
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/mongodb"
+)
+
+// Put stores a batch of scan's reports and sets the outcome of each.
+//
+// It reads what is stored, and writes each finding only if that is still as it
+// was read. Reports that lose such a race go round again.
+func (s *Store) Put(ctx context.Context, scan Scan, reports []*Report, now time.Time) error {
+	for todo := withoutRepeats(reports); len(todo) > 0; {
+		current, err := s.lookUp(ctx, scan, todo)
+		if err != nil {
+			return err
+		}
+		var inserts, updates batch
+		for _, r := range todo {
+			if err := plan(scan, r, current[r.id], &inserts, &updates, now); err != nil {
+				return err
+			}
+		}
+		clashed, err := s.insert(ctx, inserts)
+		if err != nil {
+			return err
+		}
+		if todo, err = s.update(ctx, updates); err != nil {
+			return err
+		}
+		todo = append(todo, clashed...)
+	}
+	return nil
+}
+
+func withoutRepeats(reports []*Report) []*Report {
+	first := make([]*Report, 0, len(reports))
+	met := make(map[bson.ObjectID]bool, len(reports))
+	for _, r := range reports {
+		if met[r.id] {
+			r.Outcome = Repeated
+		} else {
+			met[r.id], first = true, append(first, r)
+		}
+	}
+	return first
+}
+
+// batch is some writes, and the report that each is for.
+type batch struct {
+	writes  []mongo.WriteModel
+	reports []*Report
+}
+
+func (b *batch) add(r *Report, write mongo.WriteModel) {
+	b.writes, b.reports = append(b.writes, write), append(b.reports, r)
+}
+
+// plan decides what becomes of r, given what is stored for it, which may be nil.
+func plan(scan Scan, r *Report, current *stored, inserts, updates *batch, now time.Time) error {
+	var next tracking
+	switch {
+	case current == nil && r.Outcome == Refused:
+		return nil // It clashed, and not with itself: another program's index refuses it.
+	case current == nil:
+		next = firstSeen(r.id.Hex(), scan, now).seenBy(scan, r.place, Added, now)
+		doc, err := r.document(bson.RawValue{Type: bson.TypeObjectID, Value: r.id[:]}, next)
+		r.Outcome = Added
+		inserts.add(r, mongo.NewInsertOneModel().SetDocument(doc))
+		return err
+	case current.foreign():
+		next = firstSeen(formatID(current.id), scan, now)
+		next.Adopted = true
+	case current.tracking.Stamp > scan.stamp():
+		r.Outcome = Seen // A later attempt has had its say.
+		return nil
+	case current.tracking.Stamp == scan.stamp():
+		r.Outcome = Repeated
+		if current.tracking.Place == r.place {
+			r.Outcome = current.tracking.Outcome
+		}
+		return nil
+	default:
+		next = current.tracking
+	}
+
+	next = next.seenBy(scan, r.place, Seen, now)
+	doc, err := r.document(current.id, next)
+	// A pipeline, because a plain replacement may not have keys that start with $.
+	replacement := mongodb.Literal(doc)
+	if next.Adopted {
+		replacement = bson.M{"$mergeObjects": bson.A{"$$ROOT", replacement}}
+	}
+	r.Outcome = next.Outcome
+	updates.add(r, mongo.NewUpdateOneModel().SetHint(byID.Keys).
+		SetFilter(current.unchanged()).SetUpdate(bson.A{bson.M{"$replaceWith": replacement}}))
+	return err
+}
+
+// insert returns the reports that were refused, most often because another
+// completion has just stored the same finding.
+func (s *Store) insert(ctx context.Context, b batch) (refused []*Report, err error) {
+	_, refused, err = s.write(ctx, b)
+	return refused, err
+}
+
+// update returns the reports that must be looked at again.
+func (s *Store) update(ctx context.Context, b batch) (again []*Report, err error) {
+	matched, refused, err := s.write(ctx, b)
+	if err != nil || matched+len(refused) >= len(b.writes) {
+		return nil, err
+	}
+	// The reply does not say which were missed, but the next look does.
+	for _, r := range b.reports {
+		if r.Outcome != Refused {
+			again = append(again, r)
+		}
+	}
+	return again, nil
+}
+
+func (s *Store) write(ctx context.Context, b batch) (matched int, refused []*Report, err error) {
+	if len(b.writes) == 0 {
+		return 0, nil, nil
+	}
+	result, err := s.findings.BulkWrite(ctx, b.writes, options.BulkWrite().SetOrdered(false))
+	refusals, err := mongodb.Refusals(err)
+	if err != nil {
+		return 0, nil, err
+	}
+	for _, refusal := range refusals {
+		r := b.reports[refusal.Index]
+		r.Outcome, r.Refusal = Refused, fmt.Sprintf("was refused by the collection's own rules (MongoDB error %d)", refusal.Code)
+		if refusal.Code == mongodb.CodeDuplicateKey {
+			r.Refusal = "is a duplicate on another program's unique index"
+		}
+		refused = append(refused, r)
+	}
+	return int(result.MatchedCount), refused, nil
+}
+
+// Close marks as fixed the target's open findings from these scanners that no
+// attempt as late as scan has seen, and returns how many scan has closed. Call
+// it only once all of scan's findings are stored.
+func (s *Store) Close(ctx context.Context, scan Scan, scanners []string, now time.Time) (int, error) {
+	ctx, cancel := mongodb.Slow(ctx)
+	defer cancel()
+	_, err := s.findings.UpdateMany(ctx, bson.M{
+		"target_id":      scan.TargetID,
+		"scanner":        bson.M{"$in": scanners},
+		"tracking.state": api.StateOpen,
+		"tracking.stamp": bson.M{"$lt": scan.stamp()},
+	}, bson.M{"$set": bson.M{
+		"tracking.state":      api.StateFixed,
+		"tracking.fixed_at":   scan.EndedAt,
+		"tracking.changed_at": now,
+		"tracking.stamp":      scan.stamp(),
+		"tracking.outcome":    fixed,
+	}}, options.UpdateMany().SetHint(byTarget.Keys))
+	if err != nil {
+		return 0, err
+	}
+	closed, err := s.findings.CountDocuments(ctx,
+		bson.M{"target_id": scan.TargetID, "tracking.stamp": scan.stamp(), "tracking.outcome": fixed},
+		options.Count().SetHint(byTarget.Keys))
+	return int(closed), err
+}

@@ -1,0 +1,142 @@
+// Package ingest stores the findings of a recorded result.
+//
+// It works from what is on the record, saves how far it has got, and clears the
+// record's pending mark last. So it can be stopped at any point and run again,
+// by the function that recorded the result, a repeat of that call or a sweep.
+package ingest
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/findings"
+	"github.com/werkbank-dev/werkbank/shared/queue"
+	"github.com/werkbank-dev/werkbank/shared/tenant"
+)
+
+// A batch ends at whichever of these it reaches first.
+const (
+	batchItems = 1000
+	batchBytes = 2 << 20
+)
+
+// Blobs reads a tenant's blobs.
+type Blobs interface {
+	Open(ctx context.Context, tenant, blob string, offset int64) (io.ReadCloser, error)
+}
+
+// Deliver stores d's findings, closes those that its scan no longer found, and
+// marks it delivered. d.Done.Summary is then final. It reads the clock for each
+// batch, so that a long delivery does not date changes before a reader's last look.
+func Deliver(ctx context.Context, t *tenant.Tenant, blobs Blobs, d *queue.Delivery, now func() time.Time) error {
+	r := run{tenant: t, delivery: d, now: now, scan: findings.Scan{
+		TargetID: d.TargetID, JobID: d.JobID, AttemptID: d.AttemptID, StartedAt: d.StartedAt, EndedAt: d.EndedAt,
+	}}
+	for next, err := range items(ctx, t, blobs, d) {
+		if err == nil {
+			err = r.add(ctx, next)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := r.flush(ctx); err != nil {
+		return err
+	}
+	if err := r.close(ctx); err != nil {
+		return err
+	}
+	return t.Jobs.Delivered(ctx, d)
+}
+
+type run struct {
+	tenant   *tenant.Tenant
+	delivery *queue.Delivery
+	scan     findings.Scan
+	now      func() time.Time
+
+	batch []item // all for one store
+	bytes int
+}
+
+func (r *run) add(ctx context.Context, next item) error {
+	if n := len(r.batch); n == batchItems || r.bytes >= batchBytes || n > 0 && r.batch[0].store != next.store {
+		if err := r.flush(ctx); err != nil {
+			return err
+		}
+		if err := r.tenant.Jobs.SaveCheckpoint(ctx, r.delivery); err != nil {
+			return err
+		}
+	}
+	r.batch, r.bytes = append(r.batch, next), r.bytes+len(next.finding)
+	return nil
+}
+
+// flush stores the batch and moves the delivery past it.
+func (r *run) flush(ctx context.Context) error {
+	if len(r.batch) == 0 {
+		return nil
+	}
+	var reports []*findings.Report
+	for i := range r.batch {
+		it := &r.batch[i]
+		if it.fault == nil {
+			it.report, it.fault = it.store.Check(r.scan, it.place, it.finding)
+		}
+		if it.fault == nil {
+			reports = append(reports, it.report)
+		}
+	}
+	if err := r.batch[0].store.Put(ctx, r.scan, reports, r.now()); err != nil {
+		return err
+	}
+
+	done := &r.delivery.Done
+	for _, it := range r.batch {
+		count(&done.Summary, it)
+		done.Items, done.Offset = it.place+1, it.end
+	}
+	r.batch, r.bytes = r.batch[:0], 0
+	return nil
+}
+
+func count(s *api.FindingsSummary, it item) {
+	reject := func(cause string) {
+		if s.Rejected == 0 {
+			s.FirstRejection = fmt.Sprintf(it.name, it.number) + " " + cause
+		}
+		s.Rejected += max(1, it.covers)
+	}
+	switch {
+	case it.fault != nil:
+		reject(it.fault.Error())
+	case it.report.Outcome == findings.Refused:
+		reject(it.report.Refusal)
+	case it.report.Outcome == findings.Added:
+		s.New++
+	case it.report.Outcome == findings.Seen:
+		s.Seen++
+	case it.report.Outcome == findings.Reopened:
+		s.Reopened++
+	}
+}
+
+// close fixes what a whole, successful scan did not find. A rejected finding
+// may be one that is still there, so it prevents that.
+func (r *run) close(ctx context.Context) error {
+	result, summary := r.delivery.Result, &r.delivery.Done.Summary
+	if result.Status != api.StatusSucceeded || len(result.Scanned) == 0 || summary.Rejected > 0 {
+		return nil
+	}
+	for _, store := range []*findings.Store{r.tenant.Findings, r.tenant.DAST} {
+		fixed, err := store.Close(ctx, r.scan, result.Scanned, r.now())
+		if err != nil {
+			return err
+		}
+		summary.Fixed += fixed
+	}
+	return nil
+}

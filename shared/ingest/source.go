@@ -1,0 +1,139 @@
+package ingest
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/document"
+	"github.com/werkbank-dev/werkbank/shared/findings"
+	"github.com/werkbank-dev/werkbank/shared/queue"
+	"github.com/werkbank-dev/werkbank/shared/tenant"
+)
+
+// item is one entry among a result's findings: the finding, or what is wrong with it.
+type item struct {
+	place int   // among all of the result's entries, blank lines too
+	end   int64 // the offset in the blob after it
+
+	name   string // a format for number
+	number int
+
+	store   *findings.Store
+	finding bson.Raw
+	fault   error // reads on from the name
+	covers  int   // how many entries the fault stands for, if more than one
+
+	report *findings.Report
+}
+
+// items yields what is left of d: its findings, its DAST findings, then its blob.
+func items(ctx context.Context, t *tenant.Tenant, blobs Blobs, d *queue.Delivery) iter.Seq2[item, error] {
+	done := d.Done
+	return func(yield func(item, error) bool) {
+		inline := 0
+		for _, list := range []struct {
+			key   string
+			store *findings.Store
+		}{{"findings", t.Findings}, {"dast_findings", t.DAST}} {
+			name := "result." + list.key + "[%d]"
+			for i, value := range document.Read("", d.Result.Doc).Values(list.key) {
+				it := item{place: inline, name: name, number: i, store: list.store}
+				if inline++; it.place < done.Items {
+					continue
+				}
+				var isObject bool
+				if it.finding, isObject = value.DocumentOK(); !isObject {
+					it.fault = errors.New("is not an object")
+				}
+				if !yield(it, nil) {
+					return
+				}
+			}
+		}
+		if d.Result.FindingsBlob == "" {
+			return
+		}
+
+		body, err := blobs.Open(ctx, t.ID, d.Result.FindingsBlob, done.Offset)
+		if err != nil {
+			yield(item{}, err)
+			return
+		}
+		defer body.Close() //nolint:errcheck // It is only read.
+		in := lines{in: bufio.NewReaderSize(body, maxLineBytes), number: max(0, done.Items-inline), offset: done.Offset}
+		for {
+			it, err := in.item()
+			it.place, it.store = inline+it.number-1, t.Findings
+			if errors.Is(err, io.EOF) || !yield(it, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// maxLineBytes leaves a finding within its limit room for spaces and \u escapes.
+const maxLineBytes = 8 * api.MaxFindingBytes
+
+// lines reads JSON Lines in constant memory.
+type lines struct {
+	in     *bufio.Reader
+	number int // of the line last read
+	offset int64
+}
+
+// item returns the next line that is not blank, or [io.EOF]. All lines past the
+// limit come as one fault.
+func (l *lines) item() (item, error) {
+	text, tooLong, err := l.next()
+	it := item{name: "result.findings_blob line %d", number: l.number}
+	switch {
+	case err != nil:
+		return it, err
+	case l.number > api.MaxFindingsBlobLines:
+		it.fault = fmt.Errorf("is past the limit of %d lines", api.MaxFindingsBlobLines)
+		for ; err == nil; _, _, err = l.next() {
+			it.covers++
+		}
+		if !errors.Is(err, io.EOF) {
+			return it, err
+		}
+	case tooLong:
+		it.fault = fmt.Errorf("is past the limit of %d bytes", api.MaxFindingBytes)
+	default:
+		it.finding, err = document.FromJSON("finding", text)
+		if worded, ok := errors.AsType[*api.Error](err); ok {
+			it.fault = errors.New("cannot be stored: " + strings.ToValidUTF8(worded.Message, "?"))
+		}
+	}
+	it.end = l.offset
+	return it, nil
+}
+
+// next returns the next line that is not blank. The text is good until the next
+// call, and is not returned at all if the line is too long to hold.
+func (l *lines) next() (text []byte, tooLong bool, err error) {
+	for {
+		text, err = l.in.ReadSlice('\n')
+		l.offset += int64(len(text))
+		if errors.Is(err, bufio.ErrBufferFull) {
+			tooLong = true
+			continue
+		}
+		if err != nil && (!errors.Is(err, io.EOF) || len(text) == 0 && !tooLong) {
+			return nil, false, err
+		}
+		l.number++
+		if text = bytes.TrimSpace(document.TrimBOM(text)); tooLong || len(text) > 0 {
+			return text, tooLong, nil
+		}
+	}
+}

@@ -1,0 +1,122 @@
+package queue
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/mongodb"
+)
+
+// Lane is the set of labels that a job needs, as one value to index: the folded
+// labels as a JSON array. A lease looks only at the head of each lane that its
+// runner can take, so its cost does not depend on the backlog.
+//
+// The empty lane is that of records not yet stamped.
+type Lane string
+
+// LaneOf returns the lane of a job with these labels.
+func LaneOf(labels []string) Lane { return laneOfFolded(api.FoldLabels(labels)) }
+
+func laneOfFolded(folded []string) Lane {
+	encoded, _ := api.Marshal(folded) // Strings always encode.
+	return Lane(encoded)
+}
+
+// Labels returns the lane's folded labels.
+func (l Lane) Labels() []string {
+	labels := []string{}
+	_ = json.Unmarshal([]byte(l), &labels) // Only the empty lane fails, and it has none.
+	return labels
+}
+
+// Suits reports whether a runner with these folded labels can take the lane's jobs.
+func (l Lane) Suits(folded []string) bool {
+	return !slices.ContainsFunc(l.Labels(), func(label string) bool { return !slices.Contains(folded, label) })
+}
+
+// fewLabels is the most labels for which naming every subset costs less than
+// asking the database which lanes exist.
+const fewLabels = 3
+
+// LanesFor returns every lane that a runner with these folded labels might find
+// work in, among the documents of c that match filter. The index must have
+// "lane" straight after the filter's keys.
+func LanesFor(ctx context.Context, c *mongo.Collection, index bson.D, filter bson.M, folded []string) ([]Lane, error) {
+	if len(folded) <= fewLabels {
+		return subsets(folded), nil
+	}
+	// This shape is served by one index key for each lane.
+	lanes, err := mongodb.Collect[struct {
+		Lane Lane `bson:"_id"`
+	}](ctx)(c.Aggregate(ctx, bson.A{
+		bson.M{"$match": filter},
+		bson.M{"$sort": mongodb.Keys("lane")},
+		bson.M{"$group": bson.M{"_id": "$lane"}},
+	}, options.Aggregate().SetHint(index).SetBatchSize(10_000)))
+
+	var suitable []Lane
+	for _, found := range lanes {
+		if found.Lane.Suits(folded) {
+			suitable = append(suitable, found.Lane)
+		}
+	}
+	return suitable, err
+}
+
+// subsets returns the empty lane, and the lane of every subset of folded.
+func subsets(folded []string) []Lane {
+	sets := [][]string{{}}
+	for _, label := range folded {
+		for _, without := range sets {
+			sets = append(sets, append(slices.Clone(without), label))
+		}
+	}
+	lanes := []Lane{""}
+	for _, labels := range sets {
+		lanes = append(lanes, laneOfFolded(labels))
+	}
+	return lanes
+}
+
+// Ready says that a lane holds a job which is due at RunAt.
+type Ready struct {
+	Executor string
+	Lane     Lane
+	RunAt    time.Time
+}
+
+// NextDue returns the earliest time at which a job in the lane is due, or false
+// if the lane is empty. It reads one index key for each priority in use.
+func (q *Queue) NextDue(ctx context.Context, executor string, lane Lane) (time.Time, bool, error) {
+	heads, err := mongodb.Collect[struct {
+		RunAt time.Time `bson:"run_at"`
+	}](ctx)(q.jobs.Aggregate(ctx, bson.A{
+		bson.M{"$match": with(queued(executor), bson.M{"lane": lane})},
+		bson.M{"$sort": mongodb.Keys("rank", "run_at")},
+		bson.M{"$group": bson.M{"_id": "$rank", "run_at": bson.M{"$first": "$run_at"}}},
+		bson.M{"$sort": mongodb.Keys("run_at")},
+		bson.M{"$limit": 1},
+	}, options.Aggregate().SetHint(byLane.Keys)))
+	if len(heads) == 0 {
+		return time.Time{}, false, err
+	}
+	return heads[0].RunAt, true, err
+}
+
+func queued(executor string) bson.M {
+	return bson.M{"status": api.StatusQueued, "job.executor": executor}
+}
+
+// with adds more to m, and returns m.
+func with(m, more bson.M) bson.M {
+	maps.Copy(m, more)
+	return m
+}

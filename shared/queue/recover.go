@@ -1,0 +1,132 @@
+package queue
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/mongodb"
+)
+
+// Recover takes back lapsed leases and ends the queued jobs that another
+// program cancelled. It returns what it did, even with an error, and a survey
+// of what is left, in which unstamped records have the empty lane.
+//
+// It looks before it writes, so an idle queue costs two reads.
+func (q *Queue) Recover(ctx context.Context, now time.Time) (report api.SweepReport, s Survey, err error) {
+	if s.Flights, err = q.flights(ctx); err != nil {
+		return report, s, err
+	}
+	if slices.ContainsFunc(s.Flights, func(f Flight) bool { return q.cancelUntimed(f, now) }) {
+		if err := q.timeCancels(ctx, now); err != nil {
+			return report, s, err
+		}
+	}
+	if slices.ContainsFunc(s.Flights, func(f Flight) bool { return f.expiresAt.Before(now) }) {
+		if report, err = q.reclaim(ctx, now); err != nil {
+			return report, s, err
+		}
+		if s.Flights, err = q.flights(ctx); err != nil {
+			return report, s, err
+		}
+	}
+
+	s.Lanes, err = q.backlog(ctx, bson.M{}, "$lane")
+	if err != nil || !slices.ContainsFunc(s.Lanes, func(b Backlog) bool { return b.cancelRequested }) {
+		return report, s, err
+	}
+	ended, err := q.endCancelled(ctx, now)
+	report.Cancelled += ended
+	if err == nil {
+		s.Lanes, err = q.backlog(ctx, bson.M{}, "$lane")
+	}
+	return report, s, err
+}
+
+// HasUnstamped reports whether a survey from [Queue.Recover] calls for [Queue.StampAll].
+func (s Survey) HasUnstamped() bool {
+	return slices.ContainsFunc(s.Lanes, func(b Backlog) bool { return b.Lane == "" })
+}
+
+// cancelUntimed reports whether a flight has a cancel, from another program,
+// that its deadline does not yet reflect.
+func (q *Queue) cancelUntimed(f Flight, now time.Time) bool {
+	return f.cancelRequested && (f.deadlineAt.IsZero() || f.deadlineAt.After(now.Add(q.policy.DeadlineGrace)))
+}
+
+func (q *Queue) timeCancels(ctx context.Context, now time.Time) error {
+	deadline := q.cancelDeadline(now)
+	_, err := q.jobs.UpdateMany(ctx, bson.M{"status": inFlight, "cancel_requested": true}, set(bson.M{
+		"deadline_at":      deadline,
+		"lease_expires_at": bson.M{"$min": bson.A{"$lease_expires_at", deadline}},
+	}), options.UpdateMany().SetHint(byExpiry.Keys))
+	return err
+}
+
+// reclaim ends every lapsed attempt. The three filters are disjoint and are
+// checked again as each record is written, so a heartbeat, a completion or a
+// second sweep that gets there first simply wins.
+func (q *Queue) reclaim(ctx context.Context, now time.Time) (api.SweepReport, error) {
+	ctx, cancel := mongodb.Slow(ctx)
+	defer cancel()
+
+	var report api.SweepReport
+	notCancelled := bson.M{"$ne": true}
+	for _, fate := range []struct {
+		filter, fields bson.M
+		count          *int
+	}{
+		{
+			bson.M{"cancel_requested": notCancelled, "$expr": q.attemptsRemain()},
+			bson.M{"status": api.StatusQueued, "leased_by": nil}, &report.Requeued,
+		},
+		{
+			bson.M{"cancel_requested": notCancelled, "$expr": bson.M{"$not": q.attemptsRemain()}},
+			bson.M{"status": api.StatusExpired}, &report.Expired,
+		},
+		{
+			bson.M{"cancel_requested": true},
+			bson.M{"status": api.StatusCancelled}, &report.Cancelled,
+		},
+	} {
+		lapsed := bson.M{"status": inFlight, "lease_expires_at": bson.M{"$not": bson.M{"$gte": now}}}
+		update := set(with(endAttempt(api.OutcomeLapsed, "", now), fate.fields))
+		result, err := q.jobs.UpdateMany(ctx, with(lapsed, fate.filter), update, options.UpdateMany().SetHint(byExpiry.Keys))
+		if err != nil {
+			return report, err
+		}
+		*fate.count = int(result.ModifiedCount)
+	}
+	return report, nil
+}
+
+// purgeBatch is how many records one command deletes.
+const purgeBatch = 1000
+
+// Purge deletes the jobs that ended before cutoff, but for those whose findings
+// are pending. With nothing to delete it is one read.
+func (q *Queue) Purge(ctx context.Context, cutoff time.Time) error {
+	old := func() bson.M {
+		before := bson.M{"$lt": cutoff}
+		return bson.M{"status": ended, "created_at": before, "updated_at": before, "findings_pending": bson.M{"$ne": true}}
+	}
+	for {
+		records, err := mongodb.Collect[bson.Raw](ctx)(q.jobs.Find(ctx, old(), options.Find().
+			SetHint(newestByStatus.Keys).SetProjection(bson.M{"_id": 1}).SetLimit(purgeBatch).SetBatchSize(purgeBatch)))
+		if err != nil || len(records) == 0 {
+			return err
+		}
+		ids := make(bson.A, len(records))
+		for i, record := range records {
+			ids[i] = record.Lookup("_id")
+		}
+		filter := with(old(), bson.M{"_id": bson.M{"$in": ids}})
+		if _, err := q.jobs.DeleteMany(ctx, filter, options.DeleteMany().SetHint(mongodb.Keys("_id"))); err != nil {
+			return err
+		}
+	}
+}

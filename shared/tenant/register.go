@@ -1,0 +1,154 @@
+package tenant
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/mongodb"
+	"github.com/werkbank-dev/werkbank/shared/route"
+)
+
+// databaseName returns the database that a new tenant gets.
+func (r *Registry) databaseName(id string) string {
+	if name := r.settings.Database + "_" + id; len(name) <= r.settings.DBNameLimit {
+		return name
+	}
+	return r.settings.Database + "_" + hashed(id)
+}
+
+func hashed(id string) string {
+	sum := sha256.Sum256([]byte(id))
+	return hex.EncodeToString(sum[:16])
+}
+
+// register gives a tenant its database, indexes first, whether or not that
+// exists yet. If it is someone else's, the error is [api.ErrInvalid].
+func (r *Registry) register(ctx context.Context, id string, now time.Time) (*Tenant, error) {
+	name := r.databaseName(id)
+	entry := Entry{ID: id, Database: name, Folded: strings.ToLower(name), CreatedAt: now}
+	if t, err := r.holder(ctx, entry); t != nil || err != nil {
+		return t, err
+	}
+	if err := r.checkUnclaimed(ctx, entry); err != nil {
+		return nil, err
+	}
+
+	if err := r.build(entry).EnsureIndexes(ctx); mongodb.IsCaseClash(err) {
+		return nil, api.Invalidf("tenant %s clashes with a database whose name differs from %s only in case", id, name)
+	} else if err != nil {
+		return nil, err
+	}
+	if _, err := r.entries.InsertOne(ctx, entry); mongodb.IsDuplicate(err) {
+		return r.register(ctx, id, now) // Someone was quicker; see who.
+	} else if err != nil {
+		return nil, err
+	}
+	return r.Of(entry), nil
+}
+
+// holder returns the tenant if the registry already has it, an error if the
+// registry gives its database to another, and otherwise nil.
+func (r *Registry) holder(ctx context.Context, wanted Entry) (*Tenant, error) {
+	var holder Entry
+	err := r.entries.FindOne(ctx, bson.M{"$or": bson.A{bson.M{"_id": wanted.ID}, bson.M{"folded": wanted.Folded}}}).Decode(&holder)
+	switch {
+	case mongodb.IsAbsent(err):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case holder.ID == wanted.ID:
+		return r.Of(holder), nil
+	case strings.EqualFold(holder.ID, wanted.ID):
+		return nil, api.Invalidf("tenant %s clashes with tenant %s: MongoDB cannot hold two databases whose names differ only in case", wanted.ID, holder.ID)
+	default:
+		return nil, errClaimed(wanted)
+	}
+}
+
+func errClaimed(wanted Entry) error {
+	return api.Invalidf("tenant %s clashes with another tenant, which has the database %s", wanted.ID, wanted.Database)
+}
+
+// checkUnclaimed looks for an owner that our registry does not know of. The
+// name wb_prod_acme reads as tenant prod_acme of prefix wb, but also as tenant
+// acme of prefix wb_prod: its records, or that prefix's registry, tell which.
+func (r *Registry) checkUnclaimed(ctx context.Context, wanted Entry) error {
+	named, err := r.tenantsNamedIn(ctx, wanted.Database)
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(named, wanted.ID) && slices.ContainsFunc(named, func(other string) bool {
+		return strings.HasSuffix(wanted.Database, "_"+other) || strings.HasSuffix(wanted.Database, "_"+hashed(other))
+	}) {
+		return errClaimed(wanted)
+	}
+
+	for i, c := range wanted.Database {
+		prefix := wanted.Database[:i]
+		if c != '_' || prefix == "" || prefix == r.settings.Database || len(route.ControlDatabaseName(prefix)) > r.settings.DBNameLimit {
+			continue
+		}
+		others := r.client.Database(route.ControlDatabaseName(prefix)).Collection(route.TenantsCollection)
+		switch err := others.FindOne(ctx, bson.M{"folded": wanted.Folded}).Err(); {
+		case err == nil:
+			return errClaimed(wanted)
+		case !mongodb.IsAbsent(err) && !mongodb.IsForbidden(err):
+			return err
+		}
+	}
+	return nil
+}
+
+// sampleSize bounds the look at a database that may be another prefix's, and huge.
+const sampleSize = 1000
+
+// tenantsNamedIn returns the tenants that a database's newest records name.
+func (r *Registry) tenantsNamedIn(ctx context.Context, database string) ([]string, error) {
+	records, err := mongodb.Collect[bson.Raw](ctx)(r.client.Database(database).Collection(route.JobsCollection).Find(ctx, bson.M{},
+		options.Find().SetHint(mongodb.Keys("-$natural")).SetLimit(sampleSize).SetBatchSize(sampleSize).SetProjection(bson.M{"job.tenant": 1})))
+	var named []string
+	for _, record := range records {
+		if id, _ := record.Lookup("job", "tenant").StringValueOK(); api.ValidateTenant(id) == nil && !slices.Contains(named, id) {
+			named = append(named, id)
+		}
+	}
+	return named, err
+}
+
+// hasJobsCollection asks for the indexes, which a role limited to collection
+// names may do, where it may not list a database's collections.
+func (r *Registry) hasJobsCollection(ctx context.Context, database string) (bool, error) {
+	indexes, err := r.client.Database(database).Collection(route.JobsCollection).Indexes().ListSpecifications(ctx)
+	return len(indexes) > 0, err
+}
+
+// Strays returns the databases under our prefix that none of the entries has.
+func (r *Registry) Strays(ctx context.Context, entries []Entry) ([]string, error) {
+	ours := bson.Regex{Pattern: "^" + regexp.QuoteMeta(r.settings.Database) + "_"}
+	names, err := r.client.ListDatabaseNames(ctx, bson.M{"name": ours})
+	taken := make(map[string]bool, len(entries))
+	for _, entry := range entries {
+		taken[entry.Database] = true
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return taken[name] }), err
+}
+
+// Adopt registers a stray database if one of its records names a tenant whose
+// database it would be. Otherwise it returns nil.
+func (r *Registry) Adopt(ctx context.Context, database string, now time.Time) (*Tenant, error) {
+	named, err := r.tenantsNamedIn(ctx, database)
+	i := slices.IndexFunc(named, func(id string) bool { return r.databaseName(id) == database })
+	if err != nil || i < 0 {
+		return nil, err
+	}
+	return r.Create(ctx, named[i], now)
+}

@@ -1,0 +1,145 @@
+// Package tenant is the registry that gives each tenant one database, and each
+// database one tenant.
+package tenant
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/findings"
+	"github.com/werkbank-dev/werkbank/shared/mongodb"
+	"github.com/werkbank-dev/werkbank/shared/queue"
+	"github.com/werkbank-dev/werkbank/shared/route"
+	"github.com/werkbank-dev/werkbank/shared/setting"
+)
+
+// Tenant is one tenant's data.
+type Tenant struct {
+	ID       string
+	Jobs     *queue.Queue
+	Findings *findings.Store
+	DAST     *findings.Store
+}
+
+// EnsureIndexes creates the tenant's collections and any index they lack.
+func (t *Tenant) EnsureIndexes(ctx context.Context) error {
+	for _, ensure := range []func(context.Context) error{t.Jobs.EnsureIndexes, t.Findings.EnsureIndexes, t.DAST.EnsureIndexes} {
+		if err := ensure(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Entry is a tenant's document in the registry. It is written only after the
+// tenant's indexes exist.
+type Entry struct {
+	ID        string    `bson:"_id"`
+	Database  string    `bson:"database"`
+	Folded    string    `bson:"folded"` // Database in lower case, as MongoDB tells databases apart
+	CreatedAt time.Time `bson:"created_at"`
+	Paused    bool      `bson:"paused"`
+	Stats     Stats     `bson:"stats"`
+}
+
+// Registry finds and creates tenants. It is safe for concurrent use.
+type Registry struct {
+	client   *mongo.Client
+	entries  *mongo.Collection
+	settings setting.Values
+
+	open sync.Map // id → *Tenant. A tenant's database never changes, so nothing expires.
+
+	pausedMu sync.Mutex
+	paused   []string
+	pausedAt time.Time
+}
+
+// NewRegistry returns the registry in a control database.
+func NewRegistry(control *mongo.Database, settings setting.Values) *Registry {
+	return &Registry{client: control.Client(), entries: control.Collection(route.TenantsCollection), settings: settings}
+}
+
+var (
+	byDatabase = mongodb.Index{Keys: mongodb.Keys("folded"), Unique: true}
+	byPaused   = mongodb.Index{Keys: mongodb.Keys("paused", "_id"), Partial: bson.M{"paused": true}}
+)
+
+// EnsureIndexes must have succeeded before a registry is used.
+func (r *Registry) EnsureIndexes(ctx context.Context) error {
+	return mongodb.EnsureIndexes(ctx, r.entries, byDatabase, byPaused)
+}
+
+// Open returns a tenant, or [api.ErrNotFound]. It creates none, but adopts a
+// database that another program has made for it. In a process that has opened
+// the tenant before, it sends no command.
+func (r *Registry) Open(ctx context.Context, id string, now time.Time) (*Tenant, error) {
+	if t, err := r.registered(ctx, id); t != nil || err != nil {
+		return t, err
+	}
+	exists, err := r.hasJobsCollection(ctx, r.databaseName(id))
+	if err != nil {
+		return nil, err
+	}
+	if exists {
+		if t, err := r.register(ctx, id, now); !errors.Is(err, api.ErrInvalid) {
+			return t, err
+		}
+	}
+	return nil, api.Errorf(api.CodeNotFound, "unknown tenant %s", id)
+}
+
+// Create returns a tenant, which it creates if need be. If the tenant's database
+// belongs to someone else, the error is [api.ErrInvalid].
+func (r *Registry) Create(ctx context.Context, id string, now time.Time) (*Tenant, error) {
+	if t, err := r.registered(ctx, id); t != nil || err != nil {
+		return t, err
+	}
+	return r.register(ctx, id, now)
+}
+
+// registered returns the tenant if the registry has it, else nil.
+func (r *Registry) registered(ctx context.Context, id string) (*Tenant, error) {
+	if t, ok := r.open.Load(id); ok {
+		return t.(*Tenant), nil
+	}
+	entry, err := r.Entry(ctx, id)
+	if mongodb.IsAbsent(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return r.Of(entry), nil
+}
+
+// Entry reads the entry of a tenant that has been opened.
+func (r *Registry) Entry(ctx context.Context, id string) (Entry, error) {
+	var entry Entry
+	err := r.entries.FindOne(ctx, bson.M{"_id": id}).Decode(&entry)
+	return entry, err
+}
+
+// Of returns the tenant of an entry that was read from the registry.
+func (r *Registry) Of(entry Entry) *Tenant {
+	t, ok := r.open.Load(entry.ID)
+	if !ok {
+		t, _ = r.open.LoadOrStore(entry.ID, r.build(entry))
+	}
+	return t.(*Tenant)
+}
+
+func (r *Registry) build(entry Entry) *Tenant {
+	db := r.client.Database(entry.Database)
+	policy := queue.Policy{
+		MaxAttempts:   r.settings.MaxAttempts,
+		DeadlineGrace: r.settings.DeadlineGrace,
+		RetryBase:     r.settings.RetryBase,
+	}
+	return &Tenant{ID: entry.ID, Jobs: queue.New(db, entry.ID, policy), Findings: findings.New(db), DAST: findings.NewDAST(db)}
+}

@@ -1,0 +1,64 @@
+// Package auth tells who a bearer token belongs to, and what they may do.
+package auth
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/route"
+)
+
+// Caller is the holder of a good token.
+type Caller struct {
+	Credential string // a scoped token's id, or the name of a static one
+	Role       api.Role
+	Tenants    []string // ids, or api.AllTenants alone
+}
+
+// May reports whether the caller's role has this access.
+func (c Caller) May(access route.Access) bool {
+	switch c.Role {
+	case api.RoleRunner:
+		return access == route.Runners
+	case api.RoleViewer:
+		return access == route.Viewers
+	case api.RoleProducer:
+		return access == route.Viewers || access == route.Producers
+	case api.RoleAdmin:
+		return access == route.Viewers || access == route.Producers || access == route.Admins
+	default:
+		return false
+	}
+}
+
+// Covers reports whether the caller may touch a tenant.
+func (c Caller) Covers(tenant string) bool {
+	return slices.Contains(c.Tenants, api.AllTenants) || slices.Contains(c.Tenants, tenant)
+}
+
+// Only returns the tenants that the caller is limited to, or nil if it has all.
+func (c Caller) Only() []string {
+	if slices.Contains(c.Tenants, api.AllTenants) {
+		return nil
+	}
+	return append([]string{}, c.Tenants...)
+}
+
+// Context returns the caller as an authorizer's context, whose values API
+// Gateway requires to be flat.
+func (c Caller) Context() map[string]any {
+	return map[string]any{"credential": c.Credential, "role": string(c.Role), "tenants": strings.Join(c.Tenants, ",")}
+}
+
+// FromContext is the reverse of [Caller.Context]. It reports false for a request
+// that did not pass the authorizer.
+func FromContext(context map[string]any) (Caller, bool) {
+	credential, _ := context["credential"].(string)
+	role, _ := context["role"].(string)
+	tenants, _ := context["tenants"].(string)
+	if credential == "" || role == "" || tenants == "" {
+		return Caller{}, false
+	}
+	return Caller{Credential: credential, Role: api.Role(role), Tenants: strings.Split(tenants, ",")}, true
+}

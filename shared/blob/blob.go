@@ -1,0 +1,160 @@
+// Package blob keeps tenants' files on S3, named by their SHA-256. The bytes go
+// straight between the caller and S3, by presigned URL.
+package blob
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/setting"
+)
+
+// headTimeout bounds the look for a blob, with its retries.
+const headTimeout = 4 * time.Second
+
+// Store is the bucket. Blob names must have passed [api.ValidateBlob].
+type Store struct {
+	bucket    string
+	publicURL string
+	client    func() (*s3.Client, error)
+}
+
+// New returns the store that the settings name. It calls config on first use,
+// so a request that touches no blob pays nothing for it.
+func New(settings setting.Values, config func() (aws.Config, error)) *Store {
+	return &Store{bucket: settings.BlobBucket, publicURL: settings.BlobPublicURL, client: sync.OnceValues(func() (*s3.Client, error) {
+		if settings.BlobBucket == "" {
+			return nil, api.Errorf(api.CodeUnavailable, "this deployment stores no blobs: %s is not set", setting.BlobBucket)
+		}
+		cfg, err := config()
+		if err != nil {
+			return nil, err
+		}
+		return s3.NewFromConfig(cfg, func(o *s3.Options) {
+			o.UsePathStyle = o.BaseEndpoint != nil // A stand-in has no host name for each bucket.
+			o.DisableLogOutputChecksumValidationSkipped = true
+		}), nil
+	})}
+}
+
+func key(tenant, blob string) *string {
+	return new(tenant + "/" + strings.Replace(blob, ":", "/", 1))
+}
+
+// Size returns a blob's size, or [api.ErrNotFound].
+func (s *Store) Size(ctx context.Context, tenant, blob string) (int64, error) {
+	client, err := s.client()
+	if err != nil {
+		return 0, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, headTimeout)
+	defer cancel()
+	head, err := client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: key(tenant, blob)})
+	if _, missing := errors.AsType[*types.NotFound](err); missing {
+		return 0, api.Errorf(api.CodeNotFound, "the blob %s has not been uploaded", blob)
+	} else if err != nil {
+		return 0, unavailable(err)
+	}
+	return aws.ToInt64(head.ContentLength), nil
+}
+
+// Open streams a blob from an offset within it.
+func (s *Store) Open(ctx context.Context, tenant, blob string, offset int64) (io.ReadCloser, error) {
+	client, err := s.client()
+	if err != nil {
+		return nil, err
+	}
+	get := &s3.GetObjectInput{Bucket: &s.bucket, Key: key(tenant, blob)}
+	if offset > 0 {
+		get.Range = new(fmt.Sprintf("bytes=%d-", offset))
+	}
+	object, err := client.GetObject(ctx, get)
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	return object.Body, nil
+}
+
+// Upload says how to upload a blob, unless it exists. Its sum and size are
+// signed into the URL, so S3 takes no other bytes under its name.
+func (s *Store) Upload(ctx context.Context, tenant string, r api.BlobRequest, now time.Time) (api.Upload, error) {
+	if _, err := s.Size(ctx, tenant, r.Blob); !errors.Is(err, api.ErrNotFound) {
+		return api.Upload{Exists: err == nil}, err
+	}
+	sum, err := hex.DecodeString(strings.TrimPrefix(r.Blob, "sha256:"))
+	if err != nil {
+		return api.Upload{}, err
+	}
+	signer, err := s.signer()
+	if err != nil {
+		return api.Upload{}, err
+	}
+	signed, err := signer.PresignPutObject(ctx, &s3.PutObjectInput{
+		Bucket:         &s.bucket,
+		Key:            key(tenant, r.Blob),
+		ContentLength:  &r.Size,
+		ChecksumSHA256: new(base64.StdEncoding.EncodeToString(sum)),
+	})
+	if err != nil {
+		return api.Upload{}, unavailable(err)
+	}
+
+	headers := map[string]string{}
+	for name := range signed.SignedHeader {
+		if !strings.EqualFold(name, "host") {
+			headers[strings.ToLower(name)] = signed.SignedHeader.Get(name)
+		}
+	}
+	return api.Upload{URL: signed.URL, Headers: headers, ExpiresAt: expiry(now)}, nil
+}
+
+// Download says where to get a blob, or returns [api.ErrNotFound].
+func (s *Store) Download(ctx context.Context, tenant, blob string, now time.Time) (api.Download, error) {
+	if _, err := s.Size(ctx, tenant, blob); err != nil {
+		return api.Download{}, err
+	}
+	signer, err := s.signer()
+	if err != nil {
+		return api.Download{}, err
+	}
+	signed, err := signer.PresignGetObject(ctx, &s3.GetObjectInput{Bucket: &s.bucket, Key: key(tenant, blob)},
+		// Otherwise the URL would work only with a header that asks for a checksum.
+		s3.WithPresignClientFromClientOptions(func(o *s3.Options) {
+			o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+		}))
+	if err != nil {
+		return api.Download{}, unavailable(err)
+	}
+	return api.Download{URL: signed.URL, ExpiresAt: expiry(now)}, nil
+}
+
+func (s *Store) signer() (*s3.PresignClient, error) {
+	client, err := s.client()
+	if err != nil {
+		return nil, err
+	}
+	return s3.NewPresignClient(client, s3.WithPresignExpires(api.BlobURLLifetime), s3.WithPresignClientFromClientOptions(func(o *s3.Options) {
+		if s.publicURL != "" {
+			o.BaseEndpoint = &s.publicURL
+		}
+	})), nil
+}
+
+// expiry is never later than the URL's own: that is signed after now, to the second.
+func expiry(now time.Time) time.Time { return now.UTC().Truncate(time.Second).Add(api.BlobURLLifetime) }
+
+func unavailable(cause error) error {
+	return fmt.Errorf("%w: %w", api.Errorf(api.CodeUnavailable, "the blob store is unavailable; try again"), cause)
+}

@@ -1,0 +1,86 @@
+package sweep
+
+import (
+	"errors"
+	"time"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/route"
+)
+
+// Report is what a sweep did, and the state it left.
+type Report struct {
+	api.SweepReport
+
+	Tenants         int
+	Failed, Skipped int   // tenants
+	Fault           error // all that went wrong, or nil
+
+	QueueDepth      int
+	OldestRunnable  time.Duration // how long the longest-due job of an unpaused tenant has waited
+	PendingFindings int
+}
+
+func report(visits []*visit, faults []error, now time.Time) Report {
+	r := Report{Tenants: len(visits)}
+	for _, v := range visits {
+		add(&r.SweepReport, v.did)
+		r.PendingFindings += v.pending
+		r.QueueDepth += v.entry.Stats.Queued
+		if v.fault != nil {
+			r.Failed++
+			faults = append(faults, v.fault)
+		} else if v.skipped() {
+			r.Skipped++
+		}
+		for _, lane := range v.survey.Lanes {
+			if !v.entry.Paused && !lane.WaitingSince.IsZero() {
+				r.OldestRunnable = max(r.OldestRunnable, now.Sub(lane.WaitingSince))
+			}
+		}
+	}
+	r.Unfinished, r.Fault = r.Failed+r.Skipped, errors.Join(faults...)
+	return r
+}
+
+func add(sum *api.SweepReport, more api.SweepReport) {
+	sum.Requeued += more.Requeued
+	sum.Expired += more.Expired
+	sum.Cancelled += more.Cancelled
+}
+
+// Metrics returns the report as a line in CloudWatch's embedded metric format,
+// which a function publishes by printing it.
+func (r Report) Metrics(stage string, now time.Time) ([]byte, error) {
+	type definition struct{ Name, Unit string }
+	type directive struct {
+		Namespace  string
+		Dimensions [][]string
+		Metrics    []definition
+	}
+	type metadata struct {
+		Timestamp         int64
+		CloudWatchMetrics []directive
+	}
+
+	line := map[string]any{route.MetricDimension: stage}
+	var defined []definition
+	for _, metric := range []struct {
+		definition
+		value int
+	}{
+		{definition{route.MetricQueueDepth, "Count"}, r.QueueDepth},
+		{definition{route.MetricOldestRunnableAge, "Seconds"}, int(r.OldestRunnable.Seconds())},
+		{definition{route.MetricRequeued, "Count"}, r.Requeued},
+		{definition{route.MetricExpired, "Count"}, r.Expired},
+		{definition{route.MetricPendingFindings, "Count"}, r.PendingFindings},
+		{definition{route.MetricFailedTenants, "Count"}, r.Failed},
+		{definition{route.MetricSkippedTenants, "Count"}, r.Skipped},
+	} {
+		line[metric.Name], defined = metric.value, append(defined, metric.definition)
+	}
+	line["_aws"] = metadata{now.UnixMilli(), []directive{{route.MetricNamespace, [][]string{{route.MetricDimension}}, defined}}}
+
+	encoded, err := api.Marshal(line)
+	return append(encoded, '\n'), err
+}

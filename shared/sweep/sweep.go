@@ -1,0 +1,140 @@
+// Package sweep does what no request does: it takes back the jobs of dead
+// runners, finishes pending findings, and repairs what a crash left half done.
+//
+// Every step is guarded on its own, so sweeps may overlap each other and any
+// request, and may be cut short anywhere.
+package sweep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/werkbank-dev/werkbank/shared/dispatch"
+	"github.com/werkbank-dev/werkbank/shared/ingest"
+	"github.com/werkbank-dev/werkbank/shared/route"
+	"github.com/werkbank-dev/werkbank/shared/store"
+	"github.com/werkbank-dev/werkbank/shared/tenant"
+)
+
+// workers is how many tenants are swept at once: one for each connection.
+const workers = route.MongoPoolSize
+
+// Sweeper sweeps every tenant of a store.
+type Sweeper struct {
+	Store     *store.Store
+	Blobs     ingest.Blobs
+	Retention time.Duration // zero: keep ended jobs for ever
+	Now       func() time.Time
+}
+
+// Run sweeps until it is done or ctx is. The error is for a sweep that could not
+// start; what went wrong for a tenant is in the report.
+//
+// Leases come first, for all tenants and for at most leaseTime, so that the slow
+// chores of one never keep a job from another, nor the other way round.
+func (s Sweeper) Run(ctx context.Context, leaseTime time.Duration) (Report, error) {
+	entries, err := s.inTurn(ctx)
+	if err != nil {
+		return Report{}, err
+	}
+	before, err := s.Store.Dispatch.Snapshot(ctx, s.Now())
+	if err != nil {
+		return Report{}, err
+	}
+	visits := make([]*visit, len(entries))
+	for i, entry := range entries {
+		visits[i] = s.visit(entry, before)
+	}
+
+	first, stop := context.WithCancel(ctx)
+	defer stop()
+	defer time.AfterFunc(leaseTime, stop).Stop()
+	each(first, visits, (*visit).recover)
+	faults := []error{s.saveStart(ctx, visits)}
+
+	adopted, err := s.adopt(ctx, entries, before)
+	each(ctx, adopted, (*visit).recover)
+	visits = append(visits, adopted...)
+
+	// In a new order each time: chores are resumable, so any share of time helps.
+	each(ctx, shuffled(visits), (*visit).chores)
+	return report(visits, append(faults, err), s.Now()), nil
+}
+
+// each runs a step of the visits, a few at a time, until ctx is done.
+func each(ctx context.Context, visits []*visit, step func(*visit, context.Context) error) {
+	var group errgroup.Group
+	group.SetLimit(workers)
+	for _, v := range visits {
+		group.Go(func() error {
+			// A step that was cut short has not failed.
+			if ctx.Err() == nil {
+				if err := step(v, ctx); err != nil && ctx.Err() == nil {
+					v.fault = errors.Join(v.fault, fmt.Errorf("tenant %s: %w", v.entry.ID, err))
+				}
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // Faults are kept on the visits.
+}
+
+// inTurn returns the tenants, starting where a sweep last ran out of time.
+func (s Sweeper) inTurn(ctx context.Context) ([]tenant.Entry, error) {
+	entries, err := s.Store.Tenants.All(ctx)
+	if err != nil {
+		return nil, err
+	}
+	start, err := s.Store.SweepStart(ctx)
+	i, _ := slices.BinarySearchFunc(entries, start, func(e tenant.Entry, id string) int { return strings.Compare(e.ID, id) })
+	return slices.Concat(entries[i:], entries[:i]), err
+}
+
+// saveStart notes the first tenant that there was no time for. The first few had
+// all the time there was, so they do not go first again.
+func (s Sweeper) saveStart(ctx context.Context, visits []*visit) error {
+	later := visits[min(workers, len(visits)):]
+	i := slices.IndexFunc(later, (*visit).skipped)
+	if i < 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	return s.Store.SaveSweepStart(ctx, later[i].entry.ID)
+}
+
+// adopt registers the tenants whose databases another program has made.
+func (s Sweeper) adopt(ctx context.Context, known []tenant.Entry, before dispatch.Snapshot) ([]*visit, error) {
+	strays, err := s.Store.Tenants.Strays(ctx, known)
+	faults := []error{err}
+	var adopted []*visit
+	for _, database := range shuffled(strays) {
+		t, err := s.Store.Tenants.Adopt(ctx, database, s.Now())
+		if t != nil {
+			var entry tenant.Entry
+			if entry, err = s.Store.Tenants.Entry(ctx, t.ID); err == nil {
+				adopted = append(adopted, s.visit(entry, before))
+			}
+		}
+		if err != nil {
+			faults = append(faults, fmt.Errorf("database %s: %w", database, err))
+		}
+	}
+	if ctx.Err() != nil {
+		return adopted, nil //nolint:nilerr // Out of time is no fault; the next sweep looks again.
+	}
+	return adopted, errors.Join(faults...)
+}
+
+func shuffled[T any](all []T) []T {
+	all = slices.Clone(all)
+	rand.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	return all
+}

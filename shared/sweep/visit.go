@@ -1,0 +1,118 @@
+package sweep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/dispatch"
+	"github.com/werkbank-dev/werkbank/shared/ingest"
+	"github.com/werkbank-dev/werkbank/shared/mongodb"
+	"github.com/werkbank-dev/werkbank/shared/queue"
+	"github.com/werkbank-dev/werkbank/shared/tenant"
+)
+
+// visit is one sweep's work on one tenant.
+type visit struct {
+	Sweeper
+	entry  tenant.Entry
+	tenant *tenant.Tenant
+	before dispatch.Snapshot
+
+	recovered bool
+	did       api.SweepReport
+	survey    queue.Survey
+	pending   int // results whose findings are still not all stored
+	fault     error
+}
+
+func (s Sweeper) visit(entry tenant.Entry, before dispatch.Snapshot) *visit {
+	return &visit{Sweeper: s, entry: entry, tenant: s.Store.Tenants.Of(entry), before: before}
+}
+
+// skipped reports whether time ran out before the tenant's leases were seen to.
+func (v *visit) skipped() bool { return !v.recovered && v.fault == nil }
+
+// recover takes back lapsed leases, and brings the control database up to date
+// with what is left.
+func (v *visit) recover(ctx context.Context) error {
+	err := v.recoverOnce(ctx)
+	if err == nil || mongodb.IsUnavailable(err) {
+		return err
+	}
+	// The likeliest cause is a database that was restored without its indexes.
+	if indexErr := v.tenant.EnsureIndexes(ctx); indexErr != nil {
+		return errors.Join(err, indexErr)
+	}
+	return v.recoverOnce(ctx)
+}
+
+func (v *visit) recoverOnce(ctx context.Context) error {
+	now := v.Now()
+	did, survey, err := v.tenant.Jobs.Recover(ctx, now)
+	add(&v.did, did)
+	if err != nil {
+		return err
+	}
+	v.survey = survey
+	if err := v.Store.Dispatch.Repair(ctx, v.before, v.entry.ID, survey, now); err != nil {
+		return err
+	}
+	if err := v.Store.Runners.Busy(ctx, survey.Flights, now); err != nil {
+		return err
+	}
+	stats := tenant.StatsOf(survey)
+	if err := v.Store.Tenants.SaveStats(ctx, v.entry, stats); err != nil {
+		return err
+	}
+	v.entry.Stats, v.recovered = stats, true
+	return nil
+}
+
+// chores is the work that may take long. One that fails does not stop the next.
+func (v *visit) chores(ctx context.Context) error {
+	if mongodb.IsUnavailable(v.fault) {
+		return nil // It would only wait for the database again.
+	}
+	return errors.Join(v.deliver(ctx), v.stamp(ctx), v.purge(ctx))
+}
+
+func (v *visit) deliver(ctx context.Context) error {
+	jobs, err := v.tenant.Jobs.Pending(ctx)
+	faults := []error{err}
+	v.pending = len(jobs)
+	for _, id := range shuffled(jobs) {
+		delivery, err := v.tenant.Jobs.Delivery(ctx, id)
+		if delivery != nil {
+			err = ingest.Deliver(ctx, v.tenant, v.Blobs, delivery, v.Now)
+		}
+		if err != nil {
+			faults = append(faults, fmt.Errorf("findings of job %q: %w", id, err))
+		} else {
+			v.pending--
+		}
+		if mongodb.IsUnavailable(err) && !errors.Is(err, api.ErrUnavailable) {
+			break // The database, not just the blob store.
+		}
+	}
+	return errors.Join(faults...)
+}
+
+// stamp puts another program's records in line, and then gives them their hints.
+func (v *visit) stamp(ctx context.Context) error {
+	if !v.survey.HasUnstamped() {
+		return nil
+	}
+	if err := v.tenant.Jobs.StampAll(ctx, v.Now()); err != nil {
+		return err
+	}
+	return v.recoverOnce(ctx)
+}
+
+func (v *visit) purge(ctx context.Context) error {
+	if v.Retention == 0 {
+		return nil
+	}
+	return v.tenant.Jobs.Purge(ctx, v.Now().Add(-v.Retention))
+}

@@ -1,0 +1,104 @@
+// Package app is a function's cold start: its settings, secrets, logger and one
+// MongoDB client. It connects to nothing until a request needs it.
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-lambda-go/lambda"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/auth"
+	"github.com/werkbank-dev/werkbank/shared/blob"
+	"github.com/werkbank-dev/werkbank/shared/handler"
+	"github.com/werkbank-dev/werkbank/shared/mongodb"
+	"github.com/werkbank-dev/werkbank/shared/setting"
+	"github.com/werkbank-dev/werkbank/shared/store"
+)
+
+// Serve runs a function under Lambda, and does not return. With a wrong setting
+// it says which and exits.
+func Serve[In, Out any](function func(*handler.Env) handler.Function[In, Out]) {
+	env, err := newEnv(os.Getenv, os.Stdout, time.Now, sync.OnceValues(func() (aws.Config, error) {
+		return config.LoadDefaultConfig(context.Background())
+	}))
+	if err != nil {
+		slog.New(slog.NewJSONHandler(os.Stderr, nil)).Error("cannot start", "error", err.Error())
+		os.Exit(1)
+	}
+	lambda.Start(function(env))
+}
+
+func newEnv(getenv func(string) string, out io.Writer, now func() time.Time, awsConfig func() (aws.Config, error)) (*handler.Env, error) {
+	settings, err := setting.Load(getenv)
+	if err != nil {
+		return nil, err
+	}
+	secrets := newSecrets(getenv, awsConfig, now)
+	database := &database{uri: secrets.named(setting.MongoURI), settings: settings}
+	return &handler.Env{
+		Settings:    settings,
+		Log:         slog.New(slog.NewJSONHandler(out, nil)),
+		Metrics:     out,
+		Now:         now,
+		Store:       database.connect,
+		Blobs:       blob.New(settings, awsConfig),
+		RunnerToken: secrets.named(setting.RunnerToken),
+		AdminToken:  secrets.named(setting.AdminToken),
+	}, nil
+}
+
+// database holds the process's one client.
+type database struct {
+	uri      auth.Secret
+	settings setting.Values
+
+	mu    sync.Mutex
+	store *store.Store
+}
+
+// connect returns the store. If it fails, the next call tries again.
+func (d *database) connect(ctx context.Context) (*store.Store, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.store == nil {
+		client, err := d.newClient(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", api.Errorf(api.CodeUnavailable, "the database cannot be reached; try again"), err)
+		}
+		d.store = store.New(client, d.settings)
+	}
+	return d.store, nil
+}
+
+func (d *database) newClient(ctx context.Context) (*mongo.Client, error) {
+	if d.uri == nil {
+		return nil, fmt.Errorf("neither %s nor %[1]s%s is set", setting.MongoURI, setting.ARNSuffix)
+	}
+	uri, err := d.uri(ctx)
+	if err != nil {
+		return nil, err
+	}
+	opts := mongodb.Options(uri)
+	if d.settings.MongoIAM {
+		// The driver takes the role's keys from the variables that Lambda sets.
+		opts.SetAuth(options.Credential{AuthMechanism: "MONGODB-AWS", AuthSource: "$external"})
+	}
+	client, err := mongo.Connect(opts)
+	if err != nil {
+		// The driver's own words may quote the URI, password and all.
+		return nil, errors.New(setting.MongoURI + " is not a valid connection string, or its host cannot be looked up")
+	}
+	return client, nil
+}

@@ -1,0 +1,74 @@
+// Package sam holds what runs Werkbank under the AWS SAM CLI: a template that is
+// generated from the route table, a Compose file and a sample event for each
+// function. docs/sam.md says how to use them.
+package sam
+
+//go:generate go run ./generate
+
+import (
+	"bytes"
+	"cmp"
+	_ "embed" // for the template's source
+	"slices"
+	"text/template"
+
+	"github.com/werkbank-dev/werkbank/shared/route"
+	"github.com/werkbank-dev/werkbank/shared/setting"
+)
+
+//go:embed template.yaml.tmpl
+var source string
+
+// function is what the template says about one function.
+type function struct {
+	route.Function
+	Routes      []route.Route
+	Environment map[string]string
+}
+
+// Template returns what template.yaml should hold.
+func Template() ([]byte, error) {
+	var functions []function
+	for _, f := range route.Functions(true) {
+		routes := slices.DeleteFunc(route.Mounted(true), func(r route.Route) bool { return r.Function != f.Name })
+		functions = append(functions, function{f, routes, environment(f)})
+	}
+
+	tmpl, err := template.New("template.yaml").Funcs(template.FuncMap{
+		"public": func(r route.Route) bool { return r.Access == route.Anyone },
+	}).Parse(source)
+	if err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	err = tmpl.Execute(&out, struct {
+		Authorizer string
+		Functions  []function
+	}{route.Authorizer, functions})
+	return out.Bytes(), err
+}
+
+// environment returns f's variables, with the addresses of compose.yaml. It names
+// every setting that f reads, so that the shell can override any of them.
+func environment(f route.Function) map[string]string {
+	local := map[string]string{
+		setting.BlobBucket:    "werkbank-blobs",
+		setting.BlobPublicURL: "http://127.0.0.1:9000",
+	}
+	env := map[string]string{}
+	for _, s := range setting.All() {
+		if s.ReadBy(f.Name) {
+			env[s.Name] = cmp.Or(local[s.Name], s.Default)
+		}
+	}
+	if f.Privileges != nil {
+		env[setting.MongoURI] = "mongodb://mongo:27017/?directConnection=true"
+	}
+	if f.ReadsBlobs || f.WritesBlobs {
+		env["AWS_ENDPOINT_URL_S3"] = "http://s3:9000"
+	}
+	if f.Name == route.Authorizer {
+		env[setting.RunnerToken], env[setting.AdminToken] = "sam-local-runner-token", "sam-local-admin-token"
+	}
+	return env
+}

@@ -1,0 +1,338 @@
+# Code generated from shared/route and shared/setting by `make generate`. DO NOT EDIT.
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Werkbank for `sam local` only. Its tokens are public, so never deploy it.
+
+Parameters:
+  Architecture:
+    Description: What the binaries are built for. `make sam` gives this machine's.
+    Type: String
+    AllowedValues: [x86_64, arm64]
+    Default: x86_64
+
+Globals:
+  Function:
+    Runtime: provided.al2023
+    Handler: bootstrap
+    Architectures:
+      - Ref: Architecture
+
+Resources:
+  Api:
+    Type: AWS::Serverless::Api
+    Properties:
+      StageName: local
+      BinaryMediaTypes: ["*~1*"]
+      Auth:
+        DefaultAuthorizer: BearerTokens
+        Authorizers:
+          BearerTokens:
+            FunctionPayloadType: TOKEN
+            FunctionArn:
+              Fn::GetAtt: [authorizer, Arn]
+
+  authorizer:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: ../../.build/sam/authorizer
+      Timeout: 10
+      MemorySize: 256
+      Environment:
+        Variables:
+          MONGODB_DATABASE: "wb"
+          MONGODB_IAM_AUTH: "false"
+          MONGODB_URI: "mongodb://mongo:27017/?directConnection=true"
+          WERKBANK_ADMIN_TOKEN: "sam-local-admin-token"
+          WERKBANK_DB_NAME_LIMIT: "63"
+          WERKBANK_RUNNER_TOKEN: "sam-local-runner-token"
+          WERKBANK_SCOPED_RUNNERS_ONLY: "false"
+
+  lease:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: ../../.build/sam/lease
+      Timeout: 15
+      MemorySize: 256
+      Environment:
+        Variables:
+          MONGODB_DATABASE: "wb"
+          MONGODB_IAM_AUTH: "false"
+          MONGODB_URI: "mongodb://mongo:27017/?directConnection=true"
+          WERKBANK_DB_NAME_LIMIT: "63"
+          WERKBANK_DEADLINE_GRACE: "5m"
+          WERKBANK_POLL_INTERVAL: "5s"
+      Events:
+        lease:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: POST
+            Path: /api/v1/werkbank/jobs/lease
+
+  heartbeat:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: ../../.build/sam/heartbeat
+      Timeout: 15
+      MemorySize: 256
+      Environment:
+        Variables:
+          MONGODB_DATABASE: "wb"
+          MONGODB_IAM_AUTH: "false"
+          MONGODB_URI: "mongodb://mongo:27017/?directConnection=true"
+          WERKBANK_DB_NAME_LIMIT: "63"
+          WERKBANK_DEADLINE_GRACE: "5m"
+      Events:
+        heartbeat:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: POST
+            Path: /api/v1/werkbank/jobs/heartbeat
+
+  complete:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: ../../.build/sam/complete
+      Timeout: 28
+      MemorySize: 512
+      Environment:
+        Variables:
+          AWS_ENDPOINT_URL_S3: "http://s3:9000"
+          MONGODB_DATABASE: "wb"
+          MONGODB_IAM_AUTH: "false"
+          MONGODB_URI: "mongodb://mongo:27017/?directConnection=true"
+          WERKBANK_BLOB_BUCKET: "werkbank-blobs"
+          WERKBANK_DB_NAME_LIMIT: "63"
+          WERKBANK_MAX_ATTEMPTS: "3"
+          WERKBANK_RETRY_BASE: "10s"
+      Events:
+        complete:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: POST
+            Path: /api/v1/werkbank/jobs/complete
+        release:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: POST
+            Path: /api/v1/werkbank/jobs/release
+
+  transfer:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: ../../.build/sam/transfer
+      Timeout: 15
+      MemorySize: 256
+      Environment:
+        Variables:
+          AWS_ENDPOINT_URL_S3: "http://s3:9000"
+          MONGODB_DATABASE: "wb"
+          MONGODB_IAM_AUTH: "false"
+          MONGODB_URI: "mongodb://mongo:27017/?directConnection=true"
+          WERKBANK_BLOB_BUCKET: "werkbank-blobs"
+          WERKBANK_BLOB_PUBLIC_URL: "http://127.0.0.1:9000"
+          WERKBANK_DB_NAME_LIMIT: "63"
+      Events:
+        download:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: POST
+            Path: /api/v1/werkbank/jobs/download
+        upload:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: POST
+            Path: /api/v1/werkbank/jobs/upload
+
+  control:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: ../../.build/sam/control
+      Timeout: 28
+      MemorySize: 512
+      Environment:
+        Variables:
+          AWS_ENDPOINT_URL_S3: "http://s3:9000"
+          MONGODB_DATABASE: "wb"
+          MONGODB_IAM_AUTH: "false"
+          MONGODB_URI: "mongodb://mongo:27017/?directConnection=true"
+          WERKBANK_BLOB_BUCKET: "werkbank-blobs"
+          WERKBANK_BLOB_PUBLIC_URL: "http://127.0.0.1:9000"
+          WERKBANK_DB_NAME_LIMIT: "63"
+          WERKBANK_DEADLINE_GRACE: "5m"
+          WERKBANK_MAX_ATTEMPTS: "3"
+          WERKBANK_RETENTION: "0s"
+          WERKBANK_STAGE: "local"
+      Events:
+        enqueue:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: POST
+            Path: /api/v1/werkbank/tenants/{tenant}/jobs
+        listJobs:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: GET
+            Path: /api/v1/werkbank/tenants/{tenant}/jobs
+        getJob:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: GET
+            Path: /api/v1/werkbank/tenants/{tenant}/jobs/{id}
+        cancelJob:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: POST
+            Path: /api/v1/werkbank/tenants/{tenant}/jobs/{id}/cancel
+        retryJob:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: POST
+            Path: /api/v1/werkbank/tenants/{tenant}/jobs/{id}/retry
+        listFindings:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: GET
+            Path: /api/v1/werkbank/tenants/{tenant}/findings
+        getFinding:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: GET
+            Path: /api/v1/werkbank/tenants/{tenant}/findings/{id}
+        triageFinding:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: PATCH
+            Path: /api/v1/werkbank/tenants/{tenant}/findings/{id}
+        listDASTFindings:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: GET
+            Path: /api/v1/werkbank/tenants/{tenant}/dast-findings
+        getDASTFinding:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: GET
+            Path: /api/v1/werkbank/tenants/{tenant}/dast-findings/{id}
+        triageDASTFinding:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: PATCH
+            Path: /api/v1/werkbank/tenants/{tenant}/dast-findings/{id}
+        putBlob:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: POST
+            Path: /api/v1/werkbank/tenants/{tenant}/blobs
+        getBlob:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: GET
+            Path: /api/v1/werkbank/tenants/{tenant}/blobs/{blob}
+        listTenants:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: GET
+            Path: /api/v1/werkbank/tenants
+        getTenant:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: GET
+            Path: /api/v1/werkbank/tenants/{tenant}
+        patchTenant:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: PATCH
+            Path: /api/v1/werkbank/tenants/{tenant}
+        listRunners:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: GET
+            Path: /api/v1/werkbank/runners
+        sweep:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: POST
+            Path: /api/v1/werkbank/sweep
+        createToken:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: POST
+            Path: /api/v1/werkbank/tokens
+        listTokens:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: GET
+            Path: /api/v1/werkbank/tokens
+        revokeToken:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: DELETE
+            Path: /api/v1/werkbank/tokens/{id}
+
+  sweep:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: ../../.build/sam/sweep
+      Timeout: 55
+      MemorySize: 512
+      Environment:
+        Variables:
+          AWS_ENDPOINT_URL_S3: "http://s3:9000"
+          MONGODB_DATABASE: "wb"
+          MONGODB_IAM_AUTH: "false"
+          MONGODB_URI: "mongodb://mongo:27017/?directConnection=true"
+          WERKBANK_BLOB_BUCKET: "werkbank-blobs"
+          WERKBANK_DB_NAME_LIMIT: "63"
+          WERKBANK_DEADLINE_GRACE: "5m"
+          WERKBANK_MAX_ATTEMPTS: "3"
+          WERKBANK_RETENTION: "0s"
+          WERKBANK_STAGE: "local"
+
+  public:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: ../../.build/sam/public
+      Timeout: 3
+      MemorySize: 128
+      Events:
+        health:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: GET
+            Path: /api/v1/health
+            Auth: {Authorizer: NONE}
+        catchAll:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: ANY
+            Path: /{proxy+}
+            Auth: {Authorizer: NONE}

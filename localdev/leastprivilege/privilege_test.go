@@ -1,0 +1,92 @@
+package leastprivilege
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/werkbank-dev/werkbank/shared/route"
+)
+
+func TestThePrivilegesSufficeForEveryRoute(t *testing.T) {
+	t.Parallel()
+	d := startCluster(t).deploy(t, route.Functions(true))
+
+	j := d.travel(t, everything...)
+
+	assert.Empty(t, d.refusals(t))
+	require.Empty(t, j.mishap)
+	for _, r := range route.All() {
+		assert.True(t, j.called(r), "no scene calls %s", r.Name)
+	}
+}
+
+// The first function to be called sets up the control database, and the first to
+// name a tenant adopts the database that another program made for it.
+func TestAnyFunctionCanBeTheFirst(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t)
+	for _, f := range route.Functions(true) {
+		if f.Privileges == nil {
+			continue
+		}
+		t.Run(f.Name, func(t *testing.T) {
+			require.Contains(t, firstCalls, f.Name)
+			d := c.deploy(t, route.Functions(true))
+
+			j := d.travel(t, func(j *journey) { j.insertForeign(foreignTenant, "job") }, firstCalls[f.Name])
+
+			assert.Empty(t, d.refusals(t))
+			assert.Empty(t, j.mishap)
+			if f.Name != route.Authorizer {
+				indexes, err := d.collection(foreignTenant, route.JobsCollection).Indexes().ListSpecifications(t.Context())
+				require.NoError(t, err)
+				assert.Greater(t, len(indexes), 1, "the database was not adopted")
+			}
+		})
+	}
+}
+
+func TestAMissingPrivilegeIsFound(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t)
+	for _, missing := range []struct{ function, collection, action string }{
+		{route.Authorizer, route.TokensCollection, "find"},
+		{route.Leaser, route.RunnersCollection, "update"},
+		{route.Heartbeater, route.JobsCollection, "update"},
+		{route.Completer, route.DASTFindingsCollection, "insert"},
+		{route.Transfer, route.JobsCollection, "find"},
+		{route.Control, route.FindingsCollection, "createIndex"},
+		{route.Sweeper, route.JobsCollection, "remove"},
+	} {
+		t.Run(missing.function+" without "+missing.action+" on "+missing.collection, func(t *testing.T) {
+			d := c.deploy(t, without(missing.function, missing.collection, missing.action))
+
+			d.travel(t, everything...)
+
+			refusals := d.refusals(t)
+			require.NotEmpty(t, refusals)
+			assert.Contains(t, refusals[0], `"`+missing.collection+`"`)
+		})
+	}
+}
+
+// without returns the functions, one of them with an action taken away.
+func without(function, collection, action string) []route.Function {
+	functions := route.Functions(true)
+	f := &functions[slices.IndexFunc(functions, func(f route.Function) bool { return f.Name == function })]
+
+	var kept []route.Privilege
+	for _, p := range f.Privileges {
+		if p.Collection == collection {
+			p.Actions = slices.DeleteFunc(slices.Clone(p.Actions), func(a string) bool { return a == action })
+		}
+		if len(p.Actions) > 0 {
+			kept = append(kept, p)
+		}
+	}
+	f.Privileges = kept
+	return functions
+}

@@ -1,0 +1,187 @@
+package leastprivilege
+
+import (
+	"crypto/rand"
+	"io"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/route"
+)
+
+// everything is all that the service does in MongoDB. Each scene has tenants of
+// its own, and leaves no job queued.
+var everything = []func(*journey){
+	acrossTenants, attempts, findingsOverTime, blobs, scopedTokens, steering,
+	sweeping("scheduled", func(j *journey) { j.NoError(j.Sweep(j.ctx)) }),
+	sweeping("requested", func(j *journey) { j.ok(j.admin.Sweep(j.ctx)) }),
+}
+
+var succeeded = api.Result{Status: api.StatusSucceeded}
+
+func scan(fingerprints ...string) api.Result {
+	result := api.Result{Status: api.StatusSucceeded, Scanned: []string{"gosec"}}
+	for _, fingerprint := range fingerprints {
+		result.Findings = append(result.Findings, api.Finding{Fingerprint: fingerprint, Scanner: "gosec"})
+	}
+	result.DASTFindings = result.Findings
+	return result
+}
+
+func retriablePoll() api.LeaseRequest {
+	req := poll("")
+	req.RequestID = rand.Text()
+	return req
+}
+
+func acrossTenants(j *journey) {
+	for _, tenant := range []string{"north", "south"} {
+		j.enqueue(tenant, job("job"))
+		req := retriablePoll()
+		lease := j.lease(req, "job")
+		j.Equal(lease, j.lease(req, "job"))
+		j.complete(lease, succeeded)
+	}
+	idle, err := j.runner.Lease(j.ctx, retriablePoll())
+	j.NoError(err)
+	j.Nil(idle.Lease)
+}
+
+func attempts(j *journey) {
+	const tenant = "attempts"
+	lease := j.start(tenant, job("job"))
+	j.ok(j.runner.Heartbeat(j.ctx, api.HeartbeatRequest{LeaseRef: lease, Progress: []byte(`{"step":1}`)}))
+	j.ok(j.runner.Release(j.ctx, lease))
+
+	j.complete(j.lease(poll(""), "job"), api.Result{Status: api.StatusFailed, Retryable: true})
+
+	lease = j.lease(poll(""), "job")
+	j.ok(j.admin.CancelJob(j.ctx, tenant, "job"))
+	j.ok(j.runner.Heartbeat(j.ctx, api.HeartbeatRequest{LeaseRef: lease}))
+	j.complete(lease, api.Result{Status: api.StatusCancelled})
+
+	j.ok(j.admin.RetryJob(j.ctx, tenant, "job"))
+	j.ok(j.admin.CancelJob(j.ctx, tenant, "job"))
+	j.ok(j.admin.ListJobs(j.ctx, tenant, api.JobQuery{}))
+}
+
+func findingsOverTime(j *journey) {
+	const tenant = "findings"
+	j.enqueue(tenant, job("first"))
+	j.ok(j.collection(tenant, route.FindingsCollection).InsertOne(j.ctx, bson.M{"fingerprint": "foreign"}))
+
+	j.complete(j.lease(poll(tenant), "first"), scan("kept", "flaky", "foreign"))
+	j.Positive(j.complete(j.start(tenant, job("second")), scan("kept")).FindingsSummary.Fixed)
+	j.Positive(j.complete(j.start(tenant, job("third")), scan("kept", "flaky")).FindingsSummary.Reopened)
+
+	accept := api.TriageRequest{Triage: api.TriageAccepted}
+	static, err := j.admin.ListFindings(j.ctx, tenant, api.FindingQuery{})
+	j.NoError(err)
+	j.Len(static.Items, 3)
+	j.ok(j.admin.GetFinding(j.ctx, tenant, static.Items[0].Tracking.ID))
+	j.ok(j.admin.TriageFinding(j.ctx, tenant, static.Items[0].Tracking.ID, accept))
+
+	dynamic, err := j.admin.ListDASTFindings(j.ctx, tenant, api.FindingQuery{})
+	j.NoError(err)
+	j.Len(dynamic.Items, 3)
+	j.ok(j.admin.GetDASTFinding(j.ctx, tenant, dynamic.Items[0].Tracking.ID))
+	j.ok(j.admin.TriageDASTFinding(j.ctx, tenant, dynamic.Items[0].Tracking.ID, accept))
+}
+
+func blobs(j *journey) {
+	const tenant = "blobs"
+	input, err := j.admin.UploadBlob(j.ctx, tenant, strings.NewReader("a program"))
+	j.NoError(err)
+	j.ok(j.admin.GetBlob(j.ctx, tenant, input))
+
+	withInput := job("job")
+	withInput.Inputs = map[string]api.Input{"program": {Blob: input}}
+	lease := j.start(tenant, withInput)
+	j.NoError(j.runner.DownloadInput(j.ctx, lease, input, io.Discard))
+
+	output, err := j.runner.UploadOutput(j.ctx, lease, strings.NewReader(`{"fingerprint":"from a blob"}`))
+	j.NoError(err)
+	j.Equal(1, j.complete(lease, api.Result{Status: api.StatusSucceeded, FindingsBlob: output}).FindingsSummary.New)
+}
+
+func scopedTokens(j *journey) {
+	token, err := j.admin.CreateToken(j.ctx, api.TokenRequest{Name: "site", Role: api.RoleRunner, Tenants: []string{"scoped"}})
+	j.NoError(err)
+	j.ok(j.client(token.Token).Lease(j.ctx, poll("")))
+	j.ok(j.admin.ListTokens(j.ctx, api.PageQuery{}))
+	j.NoError(j.admin.RevokeToken(j.ctx, token.ID))
+}
+
+func steering(j *journey) {
+	const tenant = "steering"
+	j.ok(j.admin.Health(j.ctx))
+	j.enqueue(tenant, job("job"))
+	for _, paused := range []bool{true, false} {
+		j.ok(j.admin.PatchTenant(j.ctx, tenant, api.TenantPatch{Paused: paused}))
+	}
+	j.ok(j.admin.GetTenant(j.ctx, tenant))
+	j.ok(j.admin.ListTenants(j.ctx, api.PageQuery{}))
+	j.ok(j.admin.ListRunners(j.ctx, api.PageQuery{}))
+	j.ok(j.admin.CancelJob(j.ctx, tenant, "job"))
+}
+
+// sweeping leaves one of each thing that a sweep must see to, and then sweeps.
+func sweeping(tenant string, sweep func(*journey)) func(*journey) {
+	return func(j *journey) {
+		j.complete(j.start(tenant, job("old")), succeeded)
+		j.backdate(tenant, "old", "created_at", "updated_at")
+
+		j.complete(j.start(tenant, job("earlier")), scan("seen again", "fixed"))
+		pending := j.start(tenant, job("pending"))
+		j.whileWritesFail(tenant, route.FindingsCollection, func() {
+			_, _ = j.runner.Complete(j.ctx, api.CompleteRequest{LeaseRef: pending, Result: scan("seen again", "new")}) // The record tells.
+		})
+		j.True(j.record(tenant, "pending").FindingsPending)
+
+		j.start(tenant, job("busy"))
+		j.enqueue(tenant, job("lapsed"))
+		j.lease(retriablePoll(), "lapsed")
+		j.backdate(tenant, "lapsed", "lease_expires_at")
+
+		foreign := tenant + "-foreign"
+		j.insertForeign(foreign, "foreign")
+
+		sweep(j)
+
+		_, err := j.admin.GetJob(j.ctx, tenant, "old")
+		j.ErrorIs(err, api.ErrNotFound)
+		j.False(j.record(tenant, "pending").FindingsPending)
+		j.complete(j.lease(poll(tenant), "lapsed"), succeeded)
+		j.complete(j.lease(poll(""), "foreign"), succeeded) // No request has named its tenant.
+
+		sweep(j) // which finds that the work it announced has gone
+	}
+}
+
+// foreignTenant has a database that only another program has written to.
+const foreignTenant = "foreign"
+
+var noLease = api.LeaseRef{Tenant: foreignTenant, JobID: "job", LeaseToken: "none"}
+
+// firstCalls has, for each function, a call that reaches it and needs no earlier one.
+var firstCalls = map[string]func(*journey){
+	route.Authorizer: func(j *journey) {
+		// A token of the right form, that only the database can say is unknown.
+		_, err := j.client("wbk_0123456789abcdef01234567_unknown").ListTenants(j.ctx, api.PageQuery{})
+		j.ErrorIs(err, api.ErrUnauthorized)
+	},
+	route.Leaser: func(j *journey) { j.lease(poll(foreignTenant), "job") },
+	route.Heartbeater: func(j *journey) {
+		_, err := j.runner.Heartbeat(j.ctx, api.HeartbeatRequest{LeaseRef: noLease})
+		j.ErrorIs(err, api.ErrLeaseLost)
+	},
+	route.Completer: func(j *journey) { j.ok(j.runner.Complete(j.ctx, api.CompleteRequest{LeaseRef: noLease})) },
+	route.Transfer: func(j *journey) {
+		_, err := j.runner.Download(j.ctx, api.DownloadRequest{LeaseRef: noLease, Blob: "sha256:" + strings.Repeat("0", 64)})
+		j.ErrorIs(err, api.ErrLeaseLost)
+	},
+	route.Control: func(j *journey) { j.record(foreignTenant, "job") },
+	route.Sweeper: func(j *journey) { j.NoError(j.Sweep(j.ctx)) },
+}

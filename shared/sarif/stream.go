@@ -8,6 +8,7 @@ import (
 	"io"
 	"reflect"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -103,8 +104,7 @@ func (s *stream) value(what string, v any) error {
 	}
 	err := json.Unmarshal(s.raw, v)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		field := strings.TrimSuffix(what+"."+wrong.Field, ".")
-		return s.errorAt(int(wrong.Offset), "%s must be %s, not %.40s", field, kindOf(wrong.Type), wrong.Value)
+		return s.errorAt(int(wrong.Offset), "%s must be %s, not %.40s", memberPath(what, wrong.Field), kindOf(wrong.Type), wrong.Value)
 	}
 	return err
 }
@@ -124,6 +124,15 @@ func (s *stream) skip() error {
 			return s.explain(err)
 		}
 	}
+}
+
+// memberPath spells a path of Go fields as SARIF does its members.
+func memberPath(path, fields string) string {
+	for field := range strings.FieldsFuncSeq(fields, func(r rune) bool { return r == '.' }) {
+		rest := strings.TrimLeftFunc(field, unicode.IsUpper)
+		path += "." + strings.ToLower(field[:len(field)-len(rest)]) + rest
+	}
+	return path
 }
 
 func kindOf(t reflect.Type) string {

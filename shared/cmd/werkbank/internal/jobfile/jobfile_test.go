@@ -1,0 +1,91 @@
+package jobfile_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/cmd/werkbank/internal/jobfile"
+)
+
+const (
+	a     = `{"id":"a","target_id":"t","executor":"shell"}`
+	b     = `{"id":"b","target_id":"t","executor":"shell"}`
+	aYAML = "id: a\ntarget_id: t\nexecutor: shell\n"
+)
+
+func TestFormats(t *testing.T) {
+	t.Parallel()
+	with := func(members string) string { return `1 {"job":` + a[:len(a)-1] + "," + members + "}}" }
+	tests := []struct {
+		name, text string
+		want       []string // each job's line and request
+	}{
+		{"one.json", strings.ReplaceAll(a, ",", ",\n  "), []string{`1 {"job":` + a + `}`}},
+		{"list.json", "[\n" + a + ",\n" + b + "\n]", []string{`2 {"job":` + a + `}`, `3 {"job":` + b + `}`}},
+		{"joined.jsonl", "\uFEFF" + a + "\r\n\r\n \r\n\uFEFF" + b, []string{`1 {"job":` + a + `}`, `4 {"job":` + b + `}`}},
+		{"standard input", `{"priority":5,"job":` + a + `}`, []string{`1 {"job":` + a + `,"priority":5}`}},
+		{"standard input", "# jobs\n" + aYAML + "---\n---\n- " + b, []string{`2 {"job":` + a + `}`, `7 {"job":` + b + `}`}},
+		{"flow.YML", "{job: " + a + ", run_at: 2030-01-31T12:00:00Z}", []string{`1 {"job":` + a + `,"run_at":"2030-01-31T12:00:00Z"}`}},
+		{"exact.json", a[:len(a)-1] + `,"job":1.0,"z":9007199254740993,"$a.b":"<"}`, []string{with(`"job":1.0,"z":9007199254740993,"$a.b":"<"`)}},
+		{"exact.yaml", aYAML + "z: [1.0, 9007199254740993, 0x10, no, True, ~, 2030-01-31, '7', {}, []]\n1: é",
+			[]string{with(`"z":[1.0,9007199254740993,16,"no",true,null,"2030-01-31","7",{},[]],"1":"é"`)}},
+		{"anchors.yaml", "- &base " + a + "\n- <<: *base\n  id: b", []string{`1 {"job":` + a + `}`, `2 {"job":` + b + `}`}},
+	}
+	for _, tt := range tests {
+		entries, err := jobfile.Read(tt.name, strings.NewReader(tt.text))
+		require.NoError(t, err, tt.name)
+		var got []string
+		for _, e := range entries {
+			data, err := api.Marshal(e.EnqueueRequest)
+			require.NoError(t, err)
+			got = append(got, fmt.Sprint(e.Line, " ", string(data)))
+		}
+		assert.Equal(t, tt.want, got, tt.name)
+	}
+}
+
+func TestErrorsNameTheFileTheLineAndTheCause(t *testing.T) {
+	t.Parallel()
+	bomb := aYAML + "x0: &x0 [a, a]\n"
+	for i := range 30 {
+		bomb += fmt.Sprintf("x%d: &x%[1]d [*x%d, *x%[2]d]\n", i+1, i)
+	}
+	for text, want := range map[string]string{
+		"\n":                                    "there is no job in it",
+		"[]":                                    "there is no job in it",
+		a + "\n{\"id\":\n\n":                    "line 2: the file ends in the middle of a value",
+		"[" + a:                                 "line 1: the file ends in the middle of a value",
+		a + "\n{\n\"id\": b}":                   "line 3: invalid character 'b'",
+		a + "\n]":                               "line 2: invalid character ']'",
+		"{\"id\":\"a\",\n\"id\":\"b\"}":         `line 2: the key "id" is repeated`,
+		a + "\n{\"id\":\"caf\xe9\"}":            "line 2: the text is not UTF-8",
+		a + "\nnull":                            "line 2: a job must be an object, not null",
+		a + "\n{\"id\":\"b\"}":                  "line 2: job.target_id is required",
+		`{"job":` + a + `,"prio":1}`:            `line 1: unknown field "prio"`,
+		`{"job":` + a + `,"max_attempts":0}`:    "line 1: max_attempts must be from 1 to 100",
+		`{"job":` + a + `,"run_at":"tomorrow"}`: "line 1: run_at must be an RFC 3339 time",
+
+		"id: 7":                     "line 1: job.id must be a string, not 7",
+		aYAML + "labels: kvm":       `line 1: job.labels must be a list of strings, not "kvm"`,
+		aYAML + "id: b":             `line 4: the key "id" is repeated`,
+		aYAML + "zip: 01234":        "line 4: 01234 could be octal, decimal or text",
+		aYAML + "x: .inf":           "line 4: JSON cannot hold .inf",
+		aYAML + "x: !Ref y":         "line 4: the tag !Ref has no meaning",
+		aYAML + "x: y: z":           "line 4: mapping values are not allowed",
+		aYAML + "x: &x [*x]":        "line 4: the job is nested over 40 levels deep",
+		aYAML + "x: &x {<<: *x}":    "line 4: the job is nested over 40 levels deep",
+		bomb:                        "the job is over the limit",
+		aYAML + "x: " + long(3<<17): "line 1: the job is 393268 bytes",
+	} {
+		_, err := jobfile.Read("jobs", strings.NewReader(text))
+		require.ErrorContains(t, err, want)
+		assert.True(t, strings.HasPrefix(err.Error(), "jobs: "), err)
+	}
+}
+
+func long(n int) string { return strings.Repeat("x", n) }

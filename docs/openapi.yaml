@@ -7,7 +7,7 @@ info:
     and each result's findings are tracked against the job's target.
 
     - Bodies are JSON of at most 4 MiB and 40 levels, whatever `Content-Type` says.
-    - Runner routes ignore unknown top-level fields. Control routes refuse them by name.
+    - Runner routes ignore unknown top-level fields. Control routes refuse them, and unknown query parameters, by name.
     - A 4xx changes nothing. A 5xx may have taken effect.
     - Jobs, results, findings and progress are *open*: fields not named here are kept exactly.
     - Limits on text are in bytes; `maxLength` gives the same number.
@@ -1186,6 +1186,7 @@ components:
         unmatched:
           type: array
           description: The queued jobs that no runner seen in the last 5 minutes can take. Absent in a list.
+          maxItems: 200
           items: {$ref: "#/components/schemas/Unmatched"}
     Counts:
       type: object
@@ -1235,6 +1236,7 @@ components:
         requeued: {$ref: "#/components/schemas/Count"}
         expired: {$ref: "#/components/schemas/Count"}
         cancelled: {$ref: "#/components/schemas/Count"}
+        unfinished: {type: integer, minimum: 1, description: The tenants that it failed on or had no time for. Absent if none.}
 
     TokenRequest:
       type: object
@@ -1249,7 +1251,7 @@ components:
           minItems: 1
           maxItems: 100
           items: {type: string}
-        expires_at: {type: string, format: date-time, description: Absent means never.}
+        expires_at: {type: string, format: date-time, description: A time in the future. Absent means never.}
     Token:
       type: object
       required: [id, name, role, tenants, created_at]

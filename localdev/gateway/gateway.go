@@ -55,7 +55,7 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Amzn-Requestid", id)
 
 	refused := g.forward(w, r, id)
-	if refused == nil || r.Context().Err() != nil {
+	if refused == nil {
 		return
 	}
 	status := refused.write(w, id)

@@ -1,12 +1,13 @@
 package main
 
 import (
-	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/werkbank-dev/werkbank/localdev/stack"
+	"github.com/werkbank-dev/werkbank/shared/api"
 	"github.com/werkbank-dev/werkbank/shared/route"
 )
 
@@ -46,13 +47,22 @@ func printBanner(w io.Writer, s *stack.Stack, dataDir string) {
 
 func shellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
 
-// withoutMetrics drops the lines that are meant for CloudWatch. The sweep writes
-// one every time, which would soon scroll the banner away.
-type withoutMetrics struct{ to io.Writer }
+// newsOnly drops the lines that every sweep writes, which would soon scroll the
+// banner away: its CloudWatch metrics, and its report when it did nothing.
+type newsOnly struct{ to io.Writer }
 
-func (w withoutMetrics) Write(line []byte) (int, error) {
-	if bytes.Contains(line, []byte(`"CloudWatchMetrics"`)) {
-		return len(line), nil
+func (w newsOnly) Write(line []byte) (int, error) {
+	var entry struct {
+		api.SweepReport
+		Message string          `json:"msg"`
+		Level   string          `json:"level"`
+		Metrics json.RawMessage `json:"_aws"`
+	}
+	if json.Unmarshal(line, &entry) == nil {
+		idle := entry.Message == "sweep" && entry.Level == "INFO" && entry.SweepReport == api.SweepReport{}
+		if idle || entry.Metrics != nil {
+			return len(line), nil
+		}
 	}
 	return w.to.Write(line)
 }

@@ -64,7 +64,7 @@ func runStack(cmd *cobra.Command, cfg stack.Config) (err error) {
 	cfg.Log = slog.New(slog.NewJSONHandler(os.Stderr, nil))
 	cfg.Logs = func(function string) io.Writer {
 		if function == route.Sweeper {
-			return withoutMetrics{os.Stderr}
+			return newsOnly{os.Stderr}
 		}
 		return os.Stderr
 	}

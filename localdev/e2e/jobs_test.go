@@ -1,0 +1,110 @@
+package e2e
+
+import (
+	"encoding/json"
+	"net/http"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/werkbank-dev/werkbank/localdev/stacktest"
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/route"
+)
+
+func TestAJobOutlivesItsRunner(t *testing.T) {
+	t.Parallel()
+	s := start(t, stacktest.Options{SweepEvery: 200 * time.Millisecond})
+	s.admin.enqueue(newJob("job-1"))
+
+	// The first runner gets halfway, and is not heard from again.
+	first := s.runner.lease(poll)
+	s.runner.call(route.Heartbeat, api.HeartbeatRequest{LeaseRef: first.Ref(), TTL: 1, Progress: json.RawMessage(`{"done":0.5}`)}).is(http.StatusOK)
+	eventually(t, "the scheduled sweep", func() bool { return s.admin.record("job-1").Status == api.StatusQueued })
+
+	second := s.runner.lease(api.LeaseRequest{RunnerID: "runner-2", Executor: poll.Executor})
+	assert.Equal(t, 2, second.Attempt)
+	assert.JSONEq(t, `{"done":0.5}`, string(second.Progress))
+	require.True(t, s.runner.complete(succeeded(second, "real")).Recorded)
+
+	s.runner.call(route.Heartbeat, first.Ref()).fails(api.CodeLeaseLost)
+	s.runner.call(route.Complete, succeeded(first, "stale")).says(`{"recorded":false,"reason":"lease_lost"}`)
+
+	record := s.admin.record("job-1")
+	assert.Equal(t, api.StatusSucceeded, record.Status)
+	require.Len(t, record.History, 2)
+	assert.Equal(t, api.OutcomeLapsed, record.History[0].Outcome)
+	assert.Equal(t, "runner-2", record.History[1].RunnerID)
+
+	findings := s.admin.findings("target_id=plc-7").Items
+	require.Len(t, findings, 1)
+	assert.Equal(t, "real", findings[0].Fingerprint)
+}
+
+func TestTheServiceOutlivesItsProcesses(t *testing.T) {
+	t.Parallel()
+	s := start(t, stacktest.Options{})
+	runOneJob(s.admin, s.runner, "before")
+	for name, function := range s.Functions {
+		for _, pid := range function.PIDs() {
+			require.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
+		}
+		eventually(t, name+" to die", func() bool { return len(function.PIDs()) == 0 })
+	}
+	runOneJob(s.admin, s.runner, "after")
+	assert.NoError(t, s.Sweep(t.Context()))
+}
+
+func TestEveryRouteSucceeds(t *testing.T) {
+	t.Parallel()
+	s := start(t, stacktest.Options{})
+	admin, runner := s.admin, s.runner
+	s.anyone.call(route.Health, nil).says(`{"status":"ok"}`)
+
+	const id = "scan:plc@7" // The @ travels escaped.
+	job := newJob(id)
+	blob := admin.putBlob("program")
+	job.Job.Inputs = map[string]api.Input{"program": {Blob: blob}}
+	admin.call(route.GetBlob, nil, tenant, blob).is(http.StatusOK)
+	admin.enqueue(job)
+	admin.send(http.MethodPost, route.ListJobs.Expand(tenant)+"/scan%3Aplc%407/cancel", "").says(`{"cancelled":true}`)
+	assert.Equal(t, api.StatusQueued, ok[api.Record](admin.call(route.RetryJob, nil, tenant, id)).Status)
+	assert.Equal(t, []api.Unmatched{{Executor: "docker", Labels: []string{}, Count: 1}}, ok[api.Tenant](admin.call(route.GetTenant, nil, tenant)).Unmatched)
+
+	runner.call(route.Release, runner.lease(poll).Ref()).says(`{"released":true}`)
+	lease := runner.lease(poll)
+	runner.call(route.Heartbeat, lease.Ref()).is(http.StatusOK)
+	runner.call(route.Download, api.DownloadRequest{LeaseRef: lease.Ref(), Blob: blob}).is(http.StatusOK)
+	runner.call(route.Upload, api.UploadRequest{LeaseRef: lease.Ref(), BlobRequest: announce("program")}).says(`{"exists":true}`)
+	done := succeeded(lease, "static")
+	done.Result.DASTFindings = []api.Finding{{Title: "no fingerprint"}}
+	runner.complete(done)
+	assert.Equal(t, api.StatusSucceeded, admin.record(id).Status)
+	assert.Len(t, ok[api.Page[api.Record]](admin.call(route.ListJobs, nil, tenant)).Items, 1)
+
+	for _, routes := range []struct{ list, triage, get route.Route }{
+		{route.ListFindings, route.TriageFinding, route.GetFinding},
+		{route.ListDASTFindings, route.TriageDASTFinding, route.GetDASTFinding},
+	} {
+		found := ok[api.Page[api.Finding]](admin.call(routes.list, nil, tenant)).Items
+		require.Len(t, found, 1)
+		admin.call(routes.triage, `{"triage":"accepted","note":"air-gapped"}`, tenant, found[0].Tracking.ID).is(http.StatusOK)
+		assert.Equal(t, api.TriageAccepted, ok[api.Finding](admin.call(routes.get, nil, tenant, found[0].Tracking.ID)).Tracking.Triage)
+	}
+
+	assert.True(t, ok[api.Tenant](admin.call(route.PatchTenant, `{"paused":true}`, tenant)).Paused)
+	admin.call(route.Sweep, nil).says(`{"requeued":0,"expired":0,"cancelled":0}`)
+	assert.Len(t, ok[api.Page[api.Tenant]](admin.call(route.ListTenants, nil)).Items, 1)
+	assert.Len(t, ok[api.Page[api.Runner]](admin.call(route.ListRunners, nil)).Items, 1)
+
+	token := admin.newToken(api.RoleViewer)
+	assert.Contains(t, admin.call(route.ListTokens, nil).body, token.ID)
+	admin.call(route.RevokeToken, nil, token.ID).is(http.StatusNoContent)
+
+	for _, r := range route.All() {
+		assert.True(t, s.anyone.succeeded[r.Name], "this test must call %s", r.Name)
+	}
+}

@@ -1,0 +1,86 @@
+package e2e
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/route"
+)
+
+func TestOpenAPIHasExactlyTheRoutesOfTheTable(t *testing.T) {
+	t.Parallel()
+	var documented []route.Route
+	for path, item := range spec(t).Paths.Map() {
+		for method, op := range item.Operations() {
+			access, _ := op.Extensions["x-access"].(string)
+			documented = append(documented, route.Route{Name: op.OperationID, Method: method, Path: path, Access: route.Access(access)})
+			assert.Equal(t, route.Access(access) == route.Anyone, op.Security != nil && len(*op.Security) == 0, "%s takes no token", op.OperationID)
+		}
+	}
+	routes := route.All()
+	for i := range routes {
+		routes[i].Function = ""
+	}
+	assert.ElementsMatch(t, routes, documented)
+}
+
+func TestOpenAPIHasExactlyTheQueryParameters(t *testing.T) {
+	t.Parallel()
+	page := api.PageQuery{Limit: 1, Cursor: "x"}
+	jobs := api.JobQuery{PageQuery: page, Status: "x", TargetID: "x"}
+	findings := api.FindingQuery{PageQuery: page, TargetID: "x", State: "x", MinSeverity: "x", Scanner: "x", Triage: "x", ChangedSince: time.Now()}
+	queries := map[route.Route]map[string][]string{
+		route.ListJobs:     jobs.Values(),
+		route.ListFindings: findings.Values(), route.ListDASTFindings: findings.Values(),
+		route.ListTenants: page.Values(), route.ListRunners: page.Values(), route.ListTokens: page.Values(),
+	}
+	for _, r := range route.All() {
+		var documented []string
+		for _, p := range spec(t).Paths.Value(r.Path).GetOperation(r.Method).Parameters {
+			documented = append(documented, p.Value.Name)
+		}
+		assert.ElementsMatch(t, slices.Collect(maps.Keys(queries[r])), documented, r.Name)
+	}
+}
+
+func TestOpenAPIHasExactlyTheFieldsOfTheWireTypes(t *testing.T) {
+	t.Parallel()
+	for _, value := range []any{
+		api.Health{}, api.ErrorReply{}, api.Error{},
+		api.Job{}, api.EnqueueRequest{}, api.EnqueueAck{}, api.CancelAck{}, api.Record{}, api.Attempt{},
+		api.LeaseRequest{}, api.Lease{}, api.LeaseRef{}, api.HeartbeatRequest{}, api.HeartbeatAck{}, api.ReleaseAck{},
+		api.CompleteRequest{}, api.Result{}, api.CompleteAck{}, api.FindingsSummary{},
+		api.Finding{}, api.Tracking{}, api.TriageRequest{},
+		api.BlobRequest{}, api.UploadRequest{}, api.Upload{}, api.DownloadRequest{}, api.Download{},
+		api.Tenant{}, api.Counts{}, api.Unmatched{}, api.TenantPatch{}, api.Runner{}, api.SweepReport{},
+		api.TokenRequest{}, api.Token{},
+	} {
+		wireType := reflect.TypeOf(value)
+		var fields []string
+		for _, field := range reflect.VisibleFields(wireType) {
+			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+				fields = append(fields, name)
+			}
+		}
+		schema := spec(t).Components.Schemas[wireType.Name()]
+		require.NotNil(t, schema, wireType.Name())
+		assert.ElementsMatch(t, fields, properties(schema.Value), wireType.Name())
+	}
+}
+
+func properties(schema *openapi3.Schema) []string {
+	names := slices.Collect(maps.Keys(schema.Properties))
+	for _, part := range schema.AllOf {
+		names = append(names, properties(part.Value)...)
+	}
+	return names
+}

@@ -1,0 +1,114 @@
+#!/usr/bin/env bash
+# The story that `make demo` tells, on a stack of its own. Every step is checked.
+# It needs werkbank, werkbank-dev, gosec, go, curl and tar on PATH.
+set -euo pipefail
+
+project=$(cd "$(dirname "$0")" && pwd)/testdata/shop
+work=$(mktemp -d "${TMPDIR:-/tmp}/werkbank-demo.XXXXXX")
+stack='' runner=''
+
+clean_up() {
+	local status=$? pid
+	for pid in $runner $stack; do
+		kill "$pid" 2>/dev/null && wait "$pid" || true
+	done
+	if ((status != 0)); then
+		echo "The demo failed. Its logs end:" >&2
+		tail -n 15 "$work"/*.log >&2 || true
+	fi
+	rm -rf "$work"
+}
+trap clean_up EXIT
+trap 'exit 130' INT TERM
+
+step() { printf '\n== %s\n' "$1"; }
+
+fail() {
+	echo "demo: $1" >&2
+	exit 1
+}
+
+# expect PATTERN COMMAND...: show what a command prints, which must match.
+expect() {
+	local pattern=$1 output
+	shift
+	output=$("$@") || fail "$* failed: $output"
+	echo "$output"
+	[[ $output =~ $pattern ]] || fail "expected $pattern"
+}
+
+# await SECONDS COMMAND...: wait until a command succeeds.
+await() {
+	local deadline=$((SECONDS + $1))
+	shift
+	until "$@"; do
+		kill -0 "$stack" 2>/dev/null || fail "the stack has stopped"
+		((SECONDS < deadline)) || fail "gave up waiting for: $*"
+		sleep 0.1
+	done
+}
+
+# enqueue ID: upload the project, and post a job to scan it.
+enqueue() {
+	local blob
+	blob=$(COPYFILE_DISABLE=1 tar -cz -C shop . | werkbank blobs put -)
+	printf 'POST /tenants/acme/jobs  %s with source %.19s...  ' "$1" "$blob"
+	expect '"enqueued":true' curl -sS --noproxy '*' -H "Authorization: Bearer $WERKBANK_TOKEN" \
+		"$WERKBANK_URL/api/v1/werkbank/tenants/acme/jobs" -d '{"job": {
+			"id": "'"$1"'", "type": "gosec", "target_id": "shop", "executor": "shell",
+			"inputs": {"source": {"blob": "'"$blob"'"}}}}'
+}
+
+# Of code that it cannot load, gosec writes a clean report: hence the build.
+scan='tar -xf inputs/source -C src && cd src && go build ./... && gosec -no-fail -fmt sarif -out ../output/gosec.sarif ./...'
+
+# start_runner NAME LEASE COMMAND
+start_runner() {
+	WERKBANK_TOKEN=$(cat data/runner-token) werkbank runner --id "$1" --lease-ttl "$2" --run "gosec=$3" \
+		--executor shell --poll-interval 200ms --work-dir jobs 2>"$1.log" &
+	runner=$!
+}
+
+ready() { grep -q 'Werkbank is ready' stack.log; }
+running() { [[ $(werkbank jobs get scan-1) =~ Status\ +running ]]; }
+swept() { sweep=$(werkbank sweep) && [[ $sweep != "0 requeued"* ]]; }
+history_of() { werkbank jobs get "$1" | grep -o '#[0-9].*'; }
+
+cd "$work"
+cp -R "$project" shop
+# Your own settings must not reach the demo, nor the demo your data.
+unset "${!WERKBANK_@}" MONGODB_URI MONGODB_DATABASE
+
+step "Start the stack: MongoDB, S3 and the real Lambda binaries"
+: >stack.log
+werkbank-dev --listen 127.0.0.1:0 --data-dir data --sweep-every 0s >>stack.log 2>&1 &
+stack=$!
+await 900 ready # the first time, it may have to install MongoDB
+WERKBANK_URL=$(awk '$1 == "URL" { print $2 }' stack.log)
+WERKBANK_TOKEN=$(cat data/admin-token)
+export WERKBANK_URL WERKBANK_TOKEN WERKBANK_TENANT=acme
+echo "ready at $WERKBANK_URL"
+
+step "Upload a Go project and enqueue a gosec scan"
+enqueue scan-1
+
+step "runner-1 takes the job and is killed; the sweep takes it back"
+start_runner runner-1 3s "$scan && sleep 600" # so that it cannot finish first
+await 60 running
+kill -KILL "$runner"
+wait "$runner" 2>/dev/null || true
+runner=''
+await 60 swept
+echo "$sweep"
+
+step "runner-2 finishes it"
+start_runner runner-2 60s "$scan"
+expect 'succeeded: 4 new' werkbank jobs wait scan-1 --timeout 10m
+expect 'runner-1: lapsed.*runner-2: succeeded' history_of scan-1
+expect 'open +G402' werkbank findings list --target shop
+
+step "Fix payment.go and scan again"
+sed 's/InsecureSkipVerify: true/MinVersion: tls.VersionTLS13/' "$project/payment.go" >shop/payment.go
+enqueue scan-2
+expect 'succeeded: 0 new, 3 seen, 0 reopened, 1 fixed' werkbank jobs wait scan-2 --timeout 10m
+expect 'fixed +G402' werkbank findings list --target shop

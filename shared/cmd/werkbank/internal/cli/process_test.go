@@ -1,0 +1,140 @@
+//go:build unix
+
+package cli_test
+
+import (
+	"bufio"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+)
+
+// process is `werkbank runner` in a process of its own.
+type process struct {
+	*exec.Cmd
+	log *bufio.Scanner
+}
+
+func (u user) startProcess(command string, flags ...string) process {
+	self, err := os.Executable()
+	require.NoError(u, err)
+	cmd := exec.CommandContext(u.Context(), self, u.runnerArgs(command, flags...)...)
+	cmd.Env = u.asRunner().with(asProgram+"=1", "GORACE=atexit_sleep_ms=0").env
+	log, err := cmd.StderrPipe()
+	require.NoError(u, err)
+	require.NoError(u, cmd.Start())
+	u.Cleanup(func() { _ = cmd.Wait() }) // most tests have waited already
+	return process{cmd, bufio.NewScanner(log)}
+}
+
+// terminate sends SIGTERM, and waits for the runner to log what it does about it.
+func (p process) terminate(u user, logged string) {
+	require.NoError(u, p.Process.Signal(syscall.SIGTERM))
+	for p.log.Scan() && !strings.Contains(p.log.Text(), logged) {
+		u.Log(p.log.Text())
+	}
+	require.Contains(u, p.log.Text(), logged)
+}
+
+// stubborn is a command with a grandchild that ignores SIGTERM, and holds the
+// pipe $ALIVE open for as long as it lives.
+const stubborn = `(trap "" TERM; exec sleep 600 >"$ALIVE") & wait`
+
+// watch sets $ALIVE. Its started waits until the pipe is held, and returns a
+// check that waits until it is no longer.
+func (u user) watch() (_ user, started func() (gone func())) {
+	path := filepath.Join(u.TempDir(), "alive")
+	require.NoError(u, syscall.Mkfifo(path, 0o600))
+	return u.with("ALIVE=" + path), func() func() {
+		pipe, err := os.Open(path)
+		require.NoError(u, err)
+		return func() {
+			defer pipe.Close()
+			_ = pipe.SetReadDeadline(time.Now().Add(time.Minute)) // not every system has one for a pipe
+			_, err := io.ReadAll(pipe)
+			assert.NoError(u, err, "a process of the job is still running")
+		}
+	}
+}
+
+func TestStopping(t *testing.T) {
+	onStack(t, map[string]func(user){
+		"a cancel ends the whole process group": func(u user) {
+			u, started := u.watch()
+			u.startRunner(reportOne+stubborn, "--kill-after", "100ms", "--lease-ttl", "9s")
+			u.enqueue("a", "")
+			gone := started()
+			u.run("jobs", "cancel", "a")
+			record := u.wait("a")
+			assert.Equal(u, api.StatusCancelled, record.Status)
+			assert.Equal(u, 1, record.FindingsSummary.New)
+			gone()
+		},
+		"a timeout does too, after a SIGTERM": func(u user) {
+			u, started := u.watch()
+			u.startRunner(`(trap 'sleep 0.1; echo tidied up; exit' TERM; sleep 600 & wait) & `+stubborn, "--kill-after", "2s")
+			u.enqueue("a", `,"timeout_secs":3`)
+			gone := started()
+			assert.Equal(u, "timed out after 3s: the command was ended by signal 15 (terminated)\ntidied up", u.wait("a").Result.Error)
+			gone()
+		},
+		"a command that succeeds leaves nothing running": func(u user) {
+			u, started := u.watch()
+			u.startRunner(`exec 3>"$ALIVE"; sleep 600 &`)
+			u.enqueue("a", "")
+			gone := started()
+			assert.Equal(u, api.StatusSucceeded, u.wait("a").Status)
+			gone()
+		},
+		"the first SIGTERM drains": func(u user) {
+			u, started := u.watch()
+			gate := filepath.Join(u.TempDir(), "gate")
+			runner := u.with("GATE=" + gate).startProcess(`until [ -e "$GATE" ]; do sleep 0.05; done >"$ALIVE"`)
+			u.enqueue("a", "")
+			u.enqueue("b", "")
+			defer started()()
+			runner.terminate(u, "draining")
+			require.NoError(u, os.WriteFile(gate, nil, 0o600))
+			require.NoError(u, runner.Wait())
+
+			assert.Equal(u, api.StatusSucceeded, parse[api.Record](u, "jobs", "get", "a").Status)
+			assert.Zero(u, parse[api.Record](u, "jobs", "get", "b").Attempts)
+		},
+		"the second releases": func(u user) {
+			u, started := u.watch()
+			runner := u.startProcess(stubborn, "--kill-after", "100ms")
+			u.enqueue("a", "", "--max-attempts", "1")
+			gone := started()
+			runner.terminate(u, "draining")
+			runner.terminate(u, "job released")
+			require.NoError(u, runner.Wait())
+			gone()
+
+			record := parse[api.Record](u, "jobs", "get", "a")
+			assert.Equal(u, []any{api.StatusQueued, 0}, []any{record.Status, record.Attempts})
+		},
+		"a runner that is killed takes its commands with it": func(u user) {
+			u, started := u.watch()
+			work := u.TempDir()
+			runner := u.startProcess(stubborn, "--work-dir", work)
+			u.enqueue("a", "")
+			gone := started()
+			require.NoError(u, runner.Process.Kill())
+			gone()
+			assert.Eventually(u, func() bool {
+				left, err := os.ReadDir(work)
+				return err == nil && len(left) == 0
+			}, time.Minute, 10*time.Millisecond)
+		},
+	})
+}

@@ -22,7 +22,8 @@ import (
 )
 
 // maxWait is how long a request queues when its function is at its cap.
-const maxWait = 10 * time.Second
+// It leaves the function time to answer before the gateway gives up.
+const maxWait = 20 * time.Second
 
 // Stack is a running service.
 type Stack struct {

@@ -1,6 +1,6 @@
 # Deploying with CDK: see docs/deploy.md. CDK_ARGS goes to the CLI, as in
 #   make deploy CDK_ARGS='-c stage=test'
-.PHONY: synth diff deploy destroy activate check-infra
+.PHONY: synth diff deploy destroy bootstrap activate check-infra
 
 CDK_VERSION := 2.1149.0
 CDK_CLI := $(CACHE)/tools/aws-cdk-$(CDK_VERSION)/node_modules/.bin/cdk
@@ -26,8 +26,11 @@ endif
 synth: $(CDK_CLI) ## Write the CloudFormation template to .build/cdk.out, offline
 	$(NO_AWS) $(CDK) synth --quiet $(CDK_ARGS)
 
-activate: $(CDK_CLI) ## Prepare an AWS account and region, once, for CDK and Atlas
+# The CLI runs the app to learn the region; activate=true spares it the other keys.
+bootstrap: $(CDK_CLI) ## Prepare an AWS account and region for CDK, once
 	$(CDK) bootstrap -c activate=true $(CDK_ARGS)
+
+activate: bootstrap ## Prepare them for CDK and for Atlas, once
 	$(CDK) deploy -c activate=true $(CDK_ARGS)
 
 diff: $(CDK_CLI) ## Show what a deploy would change

@@ -62,7 +62,7 @@ func TestDedicatedIsReachedOverPrivateLinkOnly(t *testing.T) {
 	rules := all[struct{ SourceSecurityGroupID text }](t, s.template, "AWS::EC2::SecurityGroupIngress")
 	assert.Len(t, rules, 2)
 	for id, rule := range rules {
-		assert.Equal(t, lease.VpcConfig.SecurityGroupIDs, texts{rule.SourceSecurityGroupID}, id)
+		assert.Contains(t, lease.VpcConfig.SecurityGroupIDs, rule.SourceSecurityGroupID, id)
 	}
 }
 

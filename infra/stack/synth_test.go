@@ -124,7 +124,7 @@ func findingsOf(s awscdk.Stack) (findings []string) {
 		*annotations.FindError(new("*"), assertions.Match_AnyValue()),
 		*annotations.FindWarning(new("*"), assertions.Match_AnyValue()),
 	) {
-		findings = append(findings, *m.Id+": "+render(m.Entry.Data))
+		findings = append(findings, render(m.Entry.Data)) //nolint:staticcheck // The assertions package still returns this type.
 	}
 	return findings
 }

@@ -3,6 +3,7 @@ package stack_test
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -42,9 +43,8 @@ func one[P any](t *testing.T, tpl template, resourceType string) (id string, pro
 	t.Helper()
 	found := all[P](t, tpl, resourceType)
 	require.Len(t, found, 1, resourceType)
-	for id, properties = range found {
-	}
-	return id, properties
+	id = slices.Collect(maps.Keys(found))[0]
+	return id, found[id]
 }
 
 func (tpl template) count(resourceType string) (n int) {

@@ -9,6 +9,7 @@ import (
 	"github.com/werkbank-dev/werkbank/shared/api"
 	"github.com/werkbank-dev/werkbank/shared/mongodb"
 	"github.com/werkbank-dev/werkbank/shared/queue"
+	"github.com/werkbank-dev/werkbank/shared/route"
 )
 
 // Binding ties a claim's key to one tenant. Within a tenant a unique index keeps
@@ -25,7 +26,7 @@ type Binding struct {
 
 // busyFor outlasts the lease function, so that an owner is dead before its
 // binding can be taken over.
-const busyFor = 20 * time.Second
+const busyFor = route.LeaseTimeout + 5*time.Second
 
 // request is one poll's hold on its binding. A claim without a key needs none,
 // and then every method does nothing.
@@ -87,7 +88,7 @@ func (r *request) settle(ctx context.Context) error {
 	if r.claim.Key == "" {
 		return nil
 	}
-	_, err := r.bindings.UpdateOne(ctx, r.owned(), bson.M{"$unset": bson.M{"busy_until": ""}})
+	_, err := mongodb.Hasty(r.bindings).UpdateOne(ctx, r.owned(), bson.M{"$unset": bson.M{"busy_until": ""}})
 	return err
 }
 
@@ -99,7 +100,7 @@ func (r *request) giveUp(ctx context.Context) (lease *api.Lease, err error) {
 	case r.owner.IsZero():
 		lease, _, err = r.earlier(ctx)
 	default:
-		_, err = r.bindings.DeleteOne(ctx, r.owned())
+		_, err = mongodb.Hasty(r.bindings).DeleteOne(ctx, r.owned())
 	}
 	return lease, err
 }

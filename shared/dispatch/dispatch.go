@@ -75,6 +75,10 @@ func (d *Dispatcher) Lease(ctx context.Context, c queue.Claim, only []string, no
 		} else if err != nil {
 			return nil, err
 		}
+		// First of all, so that polls which come at once go to different tenants.
+		if err := d.takeTurn(ctx, next, lanes, now); err != nil {
+			return nil, err
+		}
 		if lease, err := request.bind(ctx, next.Tenant); lease != nil || err != nil {
 			return lease, err
 		}
@@ -82,10 +86,7 @@ func (d *Dispatcher) Lease(ctx context.Context, c queue.Claim, only []string, no
 		lease, err := d.follow(ctx, next, c, now)
 		switch {
 		case lease != nil:
-			if err := request.settle(ctx); err != nil {
-				return lease, err
-			}
-			return lease, d.endTurn(ctx, next.Tenant, now)
+			return lease, request.settle(ctx)
 		case mongodb.IsUnavailable(err) || errors.Is(err, api.ErrUnavailable):
 			return nil, err
 		case err != nil:

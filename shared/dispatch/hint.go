@@ -54,12 +54,12 @@ func (d *Dispatcher) Raise(ctx context.Context, tenant string, job *queue.Ready,
 }
 
 func (d *Dispatcher) postpone(ctx context.Context, h Hint, runAt time.Time) error {
-	_, err := d.hints.UpdateOne(ctx, h.unchanged(), bson.M{"$set": bson.M{"run_at": runAt}})
+	_, err := mongodb.Hasty(d.hints).UpdateOne(ctx, h.unchanged(), bson.M{"$set": bson.M{"run_at": runAt}})
 	return err
 }
 
 func (d *Dispatcher) drop(ctx context.Context, h Hint) error {
-	_, err := d.hints.DeleteOne(ctx, h.unchanged())
+	_, err := mongodb.Hasty(d.hints).DeleteOne(ctx, h.unchanged())
 	return err
 }
 
@@ -83,10 +83,12 @@ func (d *Dispatcher) nextHint(ctx context.Context, executor string, lanes []queu
 	return h, err
 }
 
-// endTurn sends all of a tenant's lanes to the back of the line: many lanes must
-// not buy it many turns.
-func (d *Dispatcher) endTurn(ctx context.Context, tenant string, now time.Time) error {
-	_, err := d.hints.UpdateMany(ctx, bson.M{"tenant": tenant}, bson.M{"$max": bson.M{"turn": now.UnixNano()}},
+// takeTurn sends a hint's tenant to the back of the line, in all the lanes that
+// the runner can take and no others: many lanes must not buy it many turns, nor
+// its work for one kind of runner cost it its turn with another.
+func (d *Dispatcher) takeTurn(ctx context.Context, h Hint, lanes []queue.Lane, now time.Time) error {
+	filter := bson.M{"tenant": h.Tenant, "executor": h.Executor, "lane": bson.M{"$in": lanes}}
+	_, err := mongodb.Hasty(d.hints).UpdateMany(ctx, filter, bson.M{"$max": bson.M{"turn": now.UnixNano()}},
 		options.UpdateMany().SetHint(byTenant.Keys))
 	return err
 }

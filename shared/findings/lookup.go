@@ -35,7 +35,8 @@ func (s *stored) better(other *stored) bool {
 	return other == nil || other.foreign() && (!s.foreign() || s.hasTarget && !other.hasTarget)
 }
 
-// lookUp returns what is stored for the reports, by their ids.
+// lookUp returns what is stored for the reports, by their ids. It sees only what
+// a majority has, since a finding that is found here is taken to be safe.
 func (s *Store) lookUp(ctx context.Context, scan Scan, reports []*Report) (map[bson.ObjectID]*stored, error) {
 	var fingerprints []string
 	var ids []bson.ObjectID
@@ -49,7 +50,7 @@ func (s *Store) lookUp(ctx context.Context, scan Scan, reports []*Report) (map[b
 
 	found := make(map[bson.ObjectID]*stored, len(reports))
 	find := func(index mongodb.Index, filter bson.M) error {
-		docs, err := mongodb.Collect[bson.Raw](ctx)(s.findings.Find(ctx, filter, options.Find().SetHint(index.Keys).
+		docs, err := mongodb.Collect[bson.Raw](ctx)(mongodb.Committed(s.findings).Find(ctx, filter, options.Find().SetHint(index.Keys).
 			SetProjection(mongodb.Keys("fingerprint", "target_id", "tracking")).SetBatchSize(int32(2*len(reports)))))
 		for _, doc := range docs {
 			if id, candidate := readStored(scan, doc); candidate != nil && candidate.better(found[id]) {

@@ -9,6 +9,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 
@@ -35,6 +36,7 @@ func Options(uri string) *options.ClientOptions {
 		ApplyURI(uri).
 		SetTimeout(OperationTimeout).
 		SetWriteConcern(writeconcern.Majority()).
+		SetReadConcern(readconcern.Local()).
 		SetReadPreference(readpref.Primary())
 }
 
@@ -43,6 +45,19 @@ func Options(uri string) *options.ClientOptions {
 // to be there.
 func Slow(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, slowTimeout)
+}
+
+// Committed returns c with reads that see only what a majority has. Use it to
+// read what is then acted on as settled: a failover can undo anything newer, and
+// the driver would carry the next write over to the new primary.
+func Committed(c *mongo.Collection) *mongo.Collection {
+	return c.Clone(options.Collection().SetReadConcern(readconcern.Majority()))
+}
+
+// Hasty returns c with writes that wait for no majority, for those whose loss in
+// a failover would harm nothing.
+func Hasty(c *mongo.Collection) *mongo.Collection {
+	return c.Clone(options.Collection().SetWriteConcern(writeconcern.W1()))
 }
 
 // Collect returns a function that reads a whole cursor. It is shaped to wrap a call:

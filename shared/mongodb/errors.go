@@ -36,8 +36,9 @@ func IsUnavailable(err error) bool {
 		unconfirmed(err) || hasCode(err, transientCodes...)
 }
 
-// IsDuplicate reports whether a unique index refused a write. It is false if
-// the write it collided with is not known to be safe from a rollback.
+// IsDuplicate reports whether a unique index refused a write. After an insert or
+// an update, what it collided with is then safe from a rollback. After a
+// findAndModify that is not known: the driver drops that part of the reply.
 func IsDuplicate(err error) bool { return hasCode(err, CodeDuplicateKey) && !unconfirmed(err) }
 
 // IsTooLarge reports whether a document would have passed MongoDB's 16 MiB.

@@ -57,7 +57,7 @@ type Roster struct {
 
 // New returns the roster in a control database.
 func New(control *mongo.Database) *Roster {
-	return &Roster{runners: control.Collection(route.RunnersCollection), written: map[string]time.Time{}}
+	return &Roster{runners: mongodb.Hasty(control.Collection(route.RunnersCollection)), written: map[string]time.Time{}}
 }
 
 // EnsureIndexes must have succeeded before a roster is used.

@@ -26,7 +26,10 @@ func (q *Queue) Cancel(ctx context.Context, id string, now time.Time) (bool, err
 	if err != nil || result.MatchedCount == 1 {
 		return err == nil, err
 	}
-	_, err = q.get(ctx, id, withoutResult)
+	current, err := q.get(ctx, id, withoutResult)
+	if err == nil && current.Status != "" && !current.Status.Final() {
+		return q.Cancel(ctx, id, now) // It has been enqueued or retried just now.
+	}
 	return false, err
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
-	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
 
 	"github.com/werkbank-dev/werkbank/shared/api"
 	"github.com/werkbank-dev/werkbank/shared/document"
@@ -71,8 +70,7 @@ func (q *Queue) Pending(ctx context.Context) ([]string, error) {
 // majority has: the findings of a result that is then rolled back would
 // otherwise outlive it.
 func (q *Queue) Delivery(ctx context.Context, jobID string) (*Delivery, error) {
-	committed := q.jobs.Clone(options.Collection().SetReadConcern(readconcern.Majority()))
-	record, err := committed.FindOne(ctx, bson.M{"job.id": jobID, "findings_pending": true},
+	record, err := mongodb.Committed(q.jobs).FindOne(ctx, bson.M{"job.id": jobID, "findings_pending": true},
 		options.FindOne().SetHint(byID.Keys).SetProjection(with(bson.M{"result": 1}, deliveryFields))).Raw()
 	if mongodb.IsAbsent(err) {
 		return nil, nil

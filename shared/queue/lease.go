@@ -76,10 +76,17 @@ func (q *Queue) Replay(ctx context.Context, c Claim) (*api.Lease, error) {
 	if c.Key == "" {
 		return nil, nil
 	}
-	record, err := q.jobs.FindOne(ctx, bson.M{"lease_key": c.Key, "status": inFlight},
-		options.FindOne().SetHint(byLeaseKey.Keys).SetProjection(leaseFields)).Raw()
-	if mongodb.IsAbsent(err) {
+	filter := bson.M{"lease_key": c.Key, "status": inFlight}
+	opts := options.FindOne().SetHint(byLeaseKey.Keys).SetProjection(leaseFields)
+	if err := q.jobs.FindOne(ctx, filter, opts).Err(); mongodb.IsAbsent(err) {
 		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	// It may not be handed out until a majority has it.
+	record, err := mongodb.Committed(q.jobs).FindOne(ctx, filter, opts).Raw()
+	if mongodb.IsAbsent(err) {
+		return nil, ErrTwinInFlight
 	} else if err != nil {
 		return nil, err
 	}

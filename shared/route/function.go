@@ -35,11 +35,14 @@ type Function struct {
 // knows why, is the one to answer a request that takes too long.
 const apiTimeout = 28 * time.Second
 
+// LeaseTimeout is the longest that a request for a lease can be at work.
+const LeaseTimeout = 15 * time.Second
+
 // Functions returns the functions of a deployment.
 func Functions(runnerAPI bool) []Function {
 	all := []Function{
 		{Name: Authorizer, Timeout: 10 * time.Second, MemoryMB: 256, Privileges: authorizerPrivileges},
-		{Name: Leaser, Timeout: 15 * time.Second, MemoryMB: 256, RunnerAPI: true, Privileges: leasePrivileges},
+		{Name: Leaser, Timeout: LeaseTimeout, MemoryMB: 256, RunnerAPI: true, Privileges: leasePrivileges},
 		{Name: Heartbeater, Timeout: 15 * time.Second, MemoryMB: 256, RunnerAPI: true, Privileges: heartbeatPrivileges},
 		{Name: Completer, Timeout: apiTimeout, MemoryMB: 512, RunnerAPI: true, ReadsBlobs: true, Privileges: completePrivileges},
 		{Name: Transfer, Timeout: 15 * time.Second, MemoryMB: 256, RunnerAPI: true, ReadsBlobs: true, WritesBlobs: true, Privileges: transferPrivileges},

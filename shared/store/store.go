@@ -44,7 +44,7 @@ func New(client *mongo.Client, settings setting.Values) *Store {
 		Dispatch: dispatch.New(control, tenants),
 		Runners:  presence.New(control),
 		Tokens:   auth.NewTokens(control),
-		meta:     control.Collection(route.MetaCollection),
+		meta:     mongodb.Committed(control.Collection(route.MetaCollection)),
 	}
 }
 

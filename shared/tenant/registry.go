@@ -63,7 +63,9 @@ type Registry struct {
 
 // NewRegistry returns the registry in a control database.
 func NewRegistry(control *mongo.Database, settings setting.Values) *Registry {
-	return &Registry{client: control.Client(), entries: control.Collection(route.TenantsCollection), settings: settings}
+	// An entry vouches for indexes, and is remembered for good.
+	entries := mongodb.Committed(control.Collection(route.TenantsCollection))
+	return &Registry{client: control.Client(), entries: entries, settings: settings}
 }
 
 var (

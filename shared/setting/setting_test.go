@@ -1,0 +1,55 @@
+package setting_test
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/werkbank-dev/werkbank/shared/setting"
+)
+
+func load(env map[string]string) (setting.Values, error) {
+	return setting.Load(func(name string) string { return env[name] })
+}
+
+func TestDefaults(t *testing.T) {
+	t.Parallel()
+	values, err := load(nil)
+	require.NoError(t, err)
+	assert.Equal(t, setting.Values{
+		Database: "wb", DBNameLimit: 63, MaxAttempts: 3, PollInterval: 5 * time.Second, DeadlineGrace: 5 * time.Minute,
+		RetryBase: 10 * time.Second, AuthCacheTTL: time.Minute, Stage: "local",
+	}, values)
+}
+
+func TestAWrongSettingIsNamed(t *testing.T) {
+	t.Parallel()
+	for name, value := range map[string]string{
+		setting.Database: "a.b", setting.DBNameLimit: "64", setting.MaxAttempts: "0", setting.PollInterval: "5",
+		setting.Retention: "30d", setting.RetryBase: "-1s", setting.ScopedRunnersOnly: "yes", setting.BlobPublicURL: "localhost:9000",
+	} {
+		_, err := load(map[string]string{name: value})
+		require.ErrorContains(t, err, name+" must be")
+		require.ErrorContains(t, err, value)
+	}
+}
+
+func TestThePrefixMustLeaveRoomForAHash(t *testing.T) {
+	t.Parallel()
+	_, err := load(map[string]string{setting.Database: "five5", setting.DBNameLimit: "38"})
+	require.NoError(t, err)
+	_, err = load(map[string]string{setting.Database: "sixsix", setting.DBNameLimit: "38"})
+	require.ErrorContains(t, err, "MONGODB_DATABASE is 6 bytes")
+}
+
+func TestEverySettingIsDocumented(t *testing.T) {
+	t.Parallel()
+	docs, err := os.ReadFile("../../docs/configuration.md")
+	require.NoError(t, err)
+	for _, s := range setting.All() {
+		assert.Contains(t, string(docs), "`"+s.Name+"`")
+	}
+}

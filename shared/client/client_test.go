@@ -179,7 +179,8 @@ func TestIterators(t *testing.T) {
 		err        error
 	}{{"", "abc", nil}, {"stuck", "d", api.ErrInternal}, {"fails", "e", api.ErrUnavailable}} {
 		findings := c.Findings(t.Context(), "acme", api.FindingQuery{TargetID: "a&b=c", PageQuery: api.PageQuery{Cursor: tt.from}})
-		for range findings {
+		for _, err := range findings {
+			require.NoError(t, err)
 			break // which must neither panic nor move the next loop's start
 		}
 		for range 2 {

@@ -110,7 +110,7 @@ func TestALargeResultGoesAsABlob(t *testing.T) {
 				s.script = tt.script
 				s.run(time.Second, func(_ context.Context, task *runner.Task) (api.Result, error) {
 					for _, f := range bulky(tt.findings) {
-						assert.NoError(s, task.AddFinding(f))
+						require.NoError(s, task.AddFinding(f))
 					}
 					return api.Result{Raw: []byte(`{"findings":[{"fingerprint":"last"}],"scanned":["x"]}`)}, nil
 				})

@@ -118,7 +118,7 @@ func (r *Runner) Drain() { r.drain() }
 func (r *Runner) Run(ctx context.Context) error {
 	defer context.AfterFunc(ctx, r.drain)()
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // being stopped is not a failure
+		return nil
 	}
 	// Results and releases must still go out after ctx has ended.
 	calls, cancel := outlive(ctx, r.config.StopGrace+lastWords)

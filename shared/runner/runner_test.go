@@ -111,7 +111,7 @@ func TestAStopSavesProgressAndReleases(t *testing.T) {
 		defer cancel()
 		_, wait := s.start(ctx, runner.Config{}, func(ctx context.Context, task *runner.Task) (api.Result, error) {
 			<-ctx.Done()
-			assert.ErrorIs(s, context.Cause(ctx), runner.ErrStopped)
+			require.ErrorIs(s, context.Cause(ctx), runner.ErrStopped)
 			return api.Result{}, task.SetProgress(map[string]int{"done": 7})
 		})
 		require.NoError(s, wait())

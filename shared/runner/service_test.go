@@ -135,7 +135,7 @@ func (s *service) RoundTrip(r *http.Request) (*http.Response, error) {
 	case *api.Error:
 		w.Header().Set("Retry-After", fmt.Sprint(reply.RetryAfter.Seconds()))
 		w.WriteHeader(reply.Code.Status())
-		assert.NoError(s, json.NewEncoder(w).Encode(api.ErrorReply{Error: *reply}))
+		require.NoError(s, json.NewEncoder(w).Encode(api.ErrorReply{Error: *reply}))
 	case error:
 		if errors.Is(reply, errHang) {
 			<-r.Context().Done()
@@ -148,7 +148,7 @@ func (s *service) RoundTrip(r *http.Request) (*http.Response, error) {
 	case []byte:
 		w.Body = bytes.NewBuffer(reply)
 	default:
-		assert.NoError(s, json.NewEncoder(w).Encode(reply))
+		require.NoError(s, json.NewEncoder(w).Encode(reply))
 	}
 	return w.Result(), nil
 }

@@ -20,6 +20,6 @@ install: build ## Install werkbank and werkbank-dev under PREFIX (/usr/local)
 dist: build ## Pack the programs and the docs into an archive in .build/dist/
 	@rm -rf "$(BUILD)/dist/$(DIST_NAME)"
 	@$(call install-into,$(BUILD)/dist/$(DIST_NAME))
-	@cp -R README.md docs "$(BUILD)/dist/$(DIST_NAME)"
+	@cp -R $(wildcard *.md) docs "$(BUILD)/dist/$(DIST_NAME)"
 	@cd "$(BUILD)/dist" && tar -czf "$(DIST_NAME).tar.gz" "$(DIST_NAME)" && rm -rf "$(DIST_NAME)"
 	@echo "$(BUILD)/dist/$(DIST_NAME).tar.gz"

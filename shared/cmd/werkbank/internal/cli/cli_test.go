@@ -37,7 +37,7 @@ func against(t *testing.T, replies ...any) user {
 func TestWrongUsage(t *testing.T) {
 	t.Parallel()
 	u := against(t, http.StatusTeapot)
-	for line, want := range map[string]string{
+	for line, want := range map[string]string{ //nolint:gosec // commands, not credentials
 		"job":                                   "Did you mean this?\n\tjobs",
 		"jobs lst":                              `unknown command "lst"`,
 		"tenants acme":                          `unknown command "acme"`,
@@ -106,6 +106,18 @@ func TestWaitSitsOutPendingFindingsAndAnOutage(t *testing.T) {
 
 	against(t, pending).fails(4, "gave up after 200ms on a", "jobs", "wait", "a", "--timeout", "200ms")
 	against(t, 502).fails(1, "HTTP 502", "jobs", "wait", "a")
+}
+
+func TestEnqueuePointsOutAMisplacedPriority(t *testing.T) {
+	t.Parallel()
+	u := against(t, `{"enqueued":true}`).piping("id: a\ntarget_id: t\nexecutor: shell\npriority: 9")
+	u.fails(0, "line 1: priority has no effect inside a job", "jobs", "enqueue", "-")
+	assert.Empty(t, u.try("jobs", "enqueue", "-", "--priority", "9").stderr)
+}
+
+func TestASweepThatFallsShortIsAnError(t *testing.T) {
+	t.Parallel()
+	against(t, `{"requeued":1,"unfinished":2}`).fails(1, "could not finish 2 tenants", "sweep")
 }
 
 func TestACorruptDownloadCostsNoFile(t *testing.T) {

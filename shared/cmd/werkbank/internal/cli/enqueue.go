@@ -68,6 +68,12 @@ that is there already is left alone.`,
 				return textfile.Errorf(name, e.Line, "job.tenant is %.130q, but this is for tenant %q", e.Job.Tenant, a.tenant)
 			}
 		}
+		for _, e := range entries {
+			if member := e.Misplaced(); member != "" {
+				a.notef(`%s: line %d: %s has no effect inside a job; for one, write {"job":{...},"%[3]s":...}`, name, e.Line, member)
+				break
+			}
+		}
 		if err := a.attach(ctx, c, inputs, entries); err != nil {
 			return err
 		}

@@ -58,7 +58,7 @@ const (
 )
 
 // moment is an RFC 3339 time, or a duration from now such as 90m or 30d.
-func moment(into *time.Time, direction time.Duration) *value {
+func moment(into *time.Time, direction int) *value {
 	return &value{set: func(s string) (err error) {
 		if *into, err = time.Parse(time.RFC3339, s); err == nil {
 			return nil
@@ -72,7 +72,7 @@ func moment(into *time.Time, direction time.Duration) *value {
 		if err != nil || d < 0 {
 			return errors.New("it must be a time such as 2030-01-31T12:00:00Z, or a duration such as 90m or 30d")
 		}
-		*into = time.Now().Add(direction * d)
+		*into = time.Now().Add(time.Duration(direction) * d)
 		return nil
 	}}
 }

@@ -102,6 +102,9 @@ func (a *app) sweep() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.say(r, "%d requeued, %d expired, %d cancelled", r.Requeued, r.Expired, r.Cancelled)
+		if err := a.say(r, "%d requeued, %d expired, %d cancelled", r.Requeued, r.Expired, r.Cancelled); err != nil || r.Unfinished == 0 {
+			return err
+		}
+		return fmt.Errorf("the sweep could not finish %s", plural(r.Unfinished, "tenant"))
 	})
 }

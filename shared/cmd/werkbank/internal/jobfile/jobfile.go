@@ -24,6 +24,23 @@ type Entry struct {
 	Line int // where it starts
 }
 
+// Misplaced returns the name of a member of the job that would have an effect
+// beside it, or nothing. That is no error: a job may hold any member.
+func (e Entry) Misplaced() string {
+	var job members
+	_ = json.Unmarshal(e.Job.Raw, &job) // Read has checked it
+	switch {
+	case job["priority"] != nil && e.Priority == 0:
+		return "priority"
+	case job["run_at"] != nil && e.RunAt.IsZero():
+		return "run_at"
+	case job["max_attempts"] != nil && e.MaxAttempts == 0:
+		return "max_attempts"
+	default:
+		return ""
+	}
+}
+
 // document is one value of a file, as JSON.
 type document struct {
 	json []byte

@@ -70,6 +70,7 @@ func TestErrorsNameTheFileTheLineAndTheCause(t *testing.T) {
 		`{"job":` + a + `,"max_attempts":0}`:    "line 1: max_attempts must be from 1 to 100",
 		`{"job":` + a + `,"run_at":"tomorrow"}`: "line 1: run_at must be an RFC 3339 time",
 
+		"```yaml":                   "line 1: found character that cannot start any token",
 		"id: 7":                     "line 1: job.id must be a string, not 7",
 		aYAML + "labels: kvm":       `line 1: job.labels must be a list of strings, not "kvm"`,
 		aYAML + "id: b":             `line 4: the key "id" is repeated`,

@@ -27,7 +27,7 @@ func splitYAML(name string, text []byte) ([]document, error) {
 		if err := dec.Decode(&doc); errors.Is(err, io.EOF) {
 			return docs, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("%s: %s", name, strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, syntaxError(name, err)
 		}
 		nodes := doc.Content
 		if root := nodes[0]; root.Kind == yaml.SequenceNode {
@@ -46,6 +46,18 @@ func splitYAML(name string, text []byte) ([]document, error) {
 			docs = append(docs, document{json: c.out, line: node.Line})
 		}
 	}
+}
+
+// syntaxError words the parser's error as ours. The parser leaves out the line
+// when that is the first, and for two faults that it cannot place.
+func syntaxError(name string, err error) error {
+	cause := strings.TrimPrefix(err.Error(), "yaml: ")
+	for _, start := range []string{"line ", "unknown anchor", "control characters"} {
+		if strings.HasPrefix(cause, start) {
+			return fmt.Errorf("%s: %s", name, cause)
+		}
+	}
+	return textfile.Errorf(name, 1, "%s", cause)
 }
 
 // converter writes one YAML value as JSON.

@@ -29,7 +29,7 @@ func gzipped(t *testing.T, text string) string {
 
 func TestEveryWayOfSavingGivesTheSameText(t *testing.T) {
 	t.Parallel()
-	const clean = "{\"name\":\"Größe 🔧\"}\n\n{}\n"
+	const clean = "name: Größe 🔧\n\nsize: 1\n"
 	for name, enc := range map[string]encoding.Encoding{
 		"UTF-8":             unicode.UTF8,
 		"UTF-8 with a mark": unicode.UTF8BOM,

@@ -9,6 +9,7 @@ package findings
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -22,6 +23,7 @@ import (
 type Store struct {
 	findings *mongo.Collection
 	dast     bool // a fingerprint is optional
+	created  atomic.Bool
 }
 
 // New returns the general findings in a tenant's database.
@@ -41,9 +43,24 @@ var (
 	byChange      = mongodb.Index{Keys: mongodb.Keys("tracking.changed_at", "_id")}
 )
 
-// EnsureIndexes must have succeeded before a store is used.
-func (s *Store) EnsureIndexes(ctx context.Context) error {
-	return mongodb.EnsureIndexes(ctx, s.findings, byFingerprint, byTarget, byChange)
+// create makes the collection and its indexes. That waits for the first finding:
+// a cluster holds only so many of either, and many tenants never have one.
+func (s *Store) create(ctx context.Context) error {
+	err := mongodb.EnsureIndexes(ctx, s.findings, byFingerprint, byTarget, byChange)
+	s.created.Store(err == nil)
+	return err
+}
+
+// indexed runs commands that hint an index. If another program has made the
+// collection, without it, they are run again once it is there.
+func (s *Store) indexed(ctx context.Context, commands func() error) error {
+	if err := commands(); !mongodb.IsBadValue(err) {
+		return err
+	}
+	if err := s.create(ctx); err != nil {
+		return err
+	}
+	return commands()
 }
 
 // Scan is the attempt whose findings are being stored.

@@ -189,7 +189,7 @@ func TestAnotherProgramsFindingIsAdopted(t *testing.T) {
 		{"fingerprint": "c", "target_id": "elsewhere"},
 	})
 	require.NoError(t, err)
-	assert.Empty(t, s.Findings(api.FindingQuery{}))
+	assert.Empty(t, s.Findings(api.FindingQuery{TargetID: "target-1"}))
 
 	assert.Equal(t, api.FindingsSummary{New: 1, Seen: 2}, scan(s, gosec("a", "b", "c")))
 	assert.Equal(t, api.FindingsSummary{Seen: 3}, scan(s, gosec("a", "b", "c")))

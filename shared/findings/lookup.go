@@ -50,8 +50,12 @@ func (s *Store) lookUp(ctx context.Context, scan Scan, reports []*Report) (map[b
 
 	found := make(map[bson.ObjectID]*stored, len(reports))
 	find := func(index mongodb.Index, filter bson.M) error {
-		docs, err := mongodb.Collect[bson.Raw](ctx)(mongodb.Committed(s.findings).Find(ctx, filter, options.Find().SetHint(index.Keys).
-			SetProjection(mongodb.Keys("fingerprint", "target_id", "tracking")).SetBatchSize(int32(2*len(reports)))))
+		var docs []bson.Raw
+		err := s.indexed(ctx, func() (err error) {
+			docs, err = mongodb.Collect[bson.Raw](ctx)(mongodb.Committed(s.findings).Find(ctx, filter, options.Find().SetHint(index.Keys).
+				SetProjection(mongodb.Keys("fingerprint", "target_id", "tracking")).SetBatchSize(int32(2*len(reports)))))
+			return err
+		})
 		for _, doc := range docs {
 			if id, candidate := readStored(scan, doc); candidate != nil && candidate.better(found[id]) {
 				found[id] = candidate

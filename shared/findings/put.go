@@ -9,7 +9,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
-	"github.com/werkbank-dev/werkbank/shared/api"
 	"github.com/werkbank-dev/werkbank/shared/mongodb"
 )
 
@@ -18,6 +17,11 @@ import (
 // It reads what is stored, and writes each finding only if that is still as it
 // was read. Reports that lose such a race go round again.
 func (s *Store) Put(ctx context.Context, scan Scan, reports []*Report, now time.Time) error {
+	if len(reports) > 0 && !s.created.Load() {
+		if err := s.create(ctx); err != nil {
+			return err
+		}
+	}
 	for todo := withoutRepeats(reports); len(todo) > 0; {
 		current, err := s.lookUp(ctx, scan, todo)
 		if err != nil {
@@ -29,7 +33,8 @@ func (s *Store) Put(ctx context.Context, scan Scan, reports []*Report, now time.
 				return err
 			}
 		}
-		clashed, err := s.insert(ctx, inserts)
+		// Most often because another completion has just stored the same finding.
+		_, clashed, err := s.write(ctx, inserts)
 		if err != nil {
 			return err
 		}
@@ -105,13 +110,6 @@ func plan(scan Scan, r *Report, current *stored, inserts, updates *batch, now ti
 	return err
 }
 
-// insert returns the reports that were refused, most often because another
-// completion has just stored the same finding.
-func (s *Store) insert(ctx context.Context, b batch) (refused []*Report, err error) {
-	_, refused, err = s.write(ctx, b)
-	return refused, err
-}
-
 // update returns the reports that must be looked at again.
 func (s *Store) update(ctx context.Context, b batch) (again []*Report, err error) {
 	matched, refused, err := s.write(ctx, b)
@@ -145,31 +143,4 @@ func (s *Store) write(ctx context.Context, b batch) (matched int, refused []*Rep
 		refused = append(refused, r)
 	}
 	return int(result.MatchedCount), refused, nil
-}
-
-// Close marks as fixed the target's open findings from these scanners that no
-// attempt as late as scan has seen, and returns how many scan has closed. Call
-// it only once all of scan's findings are stored.
-func (s *Store) Close(ctx context.Context, scan Scan, scanners []string, now time.Time) (int, error) {
-	ctx, cancel := mongodb.Slow(ctx)
-	defer cancel()
-	_, err := s.findings.UpdateMany(ctx, bson.M{
-		"target_id":      scan.TargetID,
-		"scanner":        bson.M{"$in": scanners},
-		"tracking.state": api.StateOpen,
-		"tracking.stamp": bson.M{"$lt": scan.stamp()},
-	}, bson.M{"$set": bson.M{
-		"tracking.state":      api.StateFixed,
-		"tracking.fixed_at":   scan.EndedAt,
-		"tracking.changed_at": now,
-		"tracking.stamp":      scan.stamp(),
-		"tracking.outcome":    fixed,
-	}}, options.UpdateMany().SetHint(byTarget.Keys))
-	if err != nil {
-		return 0, err
-	}
-	closed, err := s.findings.CountDocuments(ctx,
-		bson.M{"target_id": scan.TargetID, "tracking.stamp": scan.stamp(), "tracking.outcome": fixed},
-		options.Count().SetHint(byTarget.Keys))
-	return int(closed), err
 }

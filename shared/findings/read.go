@@ -21,7 +21,7 @@ func tracked() bson.M { return bson.M{"tracking.stamp": bson.M{"$type": "string"
 
 // List returns a page of findings, of which only the Raw fields are set. They
 // come in the order of their ids or, with ChangedSince and no target, of change.
-func (s *Store) List(ctx context.Context, q api.FindingQuery) (api.Page[api.Finding], error) {
+func (s *Store) List(ctx context.Context, q api.FindingQuery) (found api.Page[api.Finding], err error) {
 	scan := page.Scan{Collection: s.findings, Index: byID.Keys, Filter: tracked()}
 	switch changed := !q.ChangedSince.IsZero(); {
 	case q.TargetID != "":
@@ -47,7 +47,11 @@ func (s *Store) List(ctx context.Context, q api.FindingQuery) (api.Page[api.Find
 		}
 		scan.Filter["severity"] = bson.Regex{Pattern: "^(?:" + strings.Join(words, "|") + ")$", Options: "i"}
 	}
-	return page.Read(ctx, scan, q.PageQuery, findingOf)
+	err = s.indexed(ctx, func() (err error) {
+		found, err = page.Read(ctx, scan, q.PageQuery, findingOf)
+		return err
+	})
+	return found, err
 }
 
 // Get returns a finding by its tracking id, or [api.ErrNotFound].

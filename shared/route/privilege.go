@@ -63,8 +63,6 @@ var (
 		control(HintsCollection, createIndex),
 		every(TenantsCollection, find), // other prefixes' registries
 		every(JobsCollection, find, "listIndexes", createIndex),
-		every(FindingsCollection, createIndex),
-		every(DASTFindingsCollection, createIndex),
 	)
 
 	transferPrivileges  = tenantPrivileges
@@ -78,8 +76,8 @@ var (
 
 	completePrivileges = merge(heartbeatPrivileges,
 		control(HintsCollection, insert, update),
-		every(FindingsCollection, find, insert, update),
-		every(DASTFindingsCollection, find, insert, update),
+		every(FindingsCollection, find, insert, update, createIndex),
+		every(DASTFindingsCollection, find, insert, update, createIndex),
 	)
 
 	sweepPrivileges = merge(completePrivileges,

@@ -42,7 +42,7 @@ func (v *visit) recover(ctx context.Context) error {
 		return err
 	}
 	// The likeliest cause is a database that was restored without its indexes.
-	if indexErr := v.tenant.EnsureIndexes(ctx); indexErr != nil {
+	if indexErr := v.tenant.Jobs.EnsureIndexes(ctx); indexErr != nil {
 		return errors.Join(err, indexErr)
 	}
 	return v.recoverOnce(ctx)

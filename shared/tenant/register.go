@@ -42,7 +42,7 @@ func (r *Registry) register(ctx context.Context, id string, now time.Time) (*Ten
 		return nil, err
 	}
 
-	if err := r.build(entry).EnsureIndexes(ctx); mongodb.IsCaseClash(err) {
+	if err := r.build(entry).Jobs.EnsureIndexes(ctx); mongodb.IsCaseClash(err) {
 		return nil, api.Invalidf("tenant %s clashes with a database whose name differs from %s only in case", id, name)
 	} else if err != nil {
 		return nil, err

@@ -27,18 +27,8 @@ type Tenant struct {
 	DAST     *findings.Store
 }
 
-// EnsureIndexes creates the tenant's collections and any index they lack.
-func (t *Tenant) EnsureIndexes(ctx context.Context) error {
-	for _, ensure := range []func(context.Context) error{t.Jobs.EnsureIndexes, t.Findings.EnsureIndexes, t.DAST.EnsureIndexes} {
-		if err := ensure(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Entry is a tenant's document in the registry. It is written only after the
-// tenant's indexes exist.
+// indexes on the tenant's jobs exist.
 type Entry struct {
 	ID        string    `bson:"_id"`
 	Database  string    `bson:"database"`

@@ -78,7 +78,8 @@ func TestOnlyAGoodEnqueueCreatesATenant(t *testing.T) {
 	s.Enqueue(st.Job("j"))
 	collections, err := s.DB("acme").ListCollectionNames(t.Context(), bson.M{})
 	require.NoError(t, err)
-	assert.ElementsMatch(t, []string{"werkbank_jobs", "findings", "dast_findings"}, collections)
+	assert.ElementsMatch(t, []string{"werkbank_jobs"}, collections, "the others wait for a finding")
+	assert.Empty(t, s.Findings(api.FindingQuery{TargetID: "target-1"}))
 }
 
 func TestRacingFirstEnqueuesStoreOneJob(t *testing.T) {

@@ -1,0 +1,77 @@
+package bench
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+	"github.com/stretchr/testify/require"
+
+	"github.com/werkbank-dev/werkbank/localdev/lambdahost"
+	"github.com/werkbank-dev/werkbank/localdev/stacktest"
+	"github.com/werkbank-dev/werkbank/shared/route"
+	"github.com/werkbank-dev/werkbank/shared/setting"
+)
+
+// coldStart runs a binary until it has answered one event with a 200. It returns
+// how long that took, and the process's resident memory in KiB.
+func coldStart(b *testing.B, path, prefix string, event events.APIGatewayProxyRequest) (time.Duration, int) {
+	function := lambdahost.New(lambdahost.Config{
+		Name: filepath.Base(path), Path: path, Timeout: time.Minute, MaxProcesses: 1, MaxWait: time.Minute, Logs: io.Discard,
+		Env: []string{setting.MongoURI + "=" + mongoURI(b), setting.Database + "=" + prefix, "AWS_EC2_METADATA_DISABLED=true"},
+	})
+	defer function.Close()
+	payload := []byte(encode(event))
+
+	began := time.Now()
+	reply, err := function.Invoke(b.Context(), payload)
+	took := time.Since(began)
+	require.NoError(b, err)
+	var response events.APIGatewayProxyResponse
+	require.NoError(b, json.Unmarshal(reply, &response))
+	require.Equal(b, 200, response.StatusCode, response.Body)
+
+	rss, err := exec.CommandContext(b.Context(), "ps", "-o", "rss=", "-p", strconv.Itoa(function.PIDs()[0])).Output()
+	require.NoError(b, err)
+	kib, err := strconv.Atoi(strings.TrimSpace(string(rss)))
+	require.NoError(b, err)
+	return took, kib
+}
+
+func BenchmarkColdStart(b *testing.B) {
+	bare := filepath.Join(b.TempDir(), "bare")
+	build := exec.CommandContext(b.Context(), "go", "build", "-trimpath", "-tags", "lambda.norpc", "-ldflags", "-s -w", "-o", bare, "./bare")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	out, err := build.CombinedOutput()
+	require.NoError(b, err, "%s", out)
+
+	c := newCaller(b, newPrefix(b))
+	c.fill("acme", 200)
+	for _, test := range []struct {
+		route route.Route
+		body  func() string
+	}{
+		{route.Lease, func() string { return poll("acme", fewLabels) }},
+		{route.Heartbeat, func() string { return "{" + c.lease("acme", fewLabels) + "}" }},
+		{route.Complete, func() string { return "{" + c.lease("acme", fewLabels) + `,"result":` + succeeded + "}" }},
+	} {
+		path, most := filepath.Join(stacktest.FunctionsDir(b), test.route.Function), 0
+		compare(b, "process start to first reply: "+test.route.Name, target{mostTime: 2.5}, 31, func() time.Duration {
+			took, kib := coldStart(b, path, c.prefix, proxyEvent(test.route, "", test.body()))
+			most = max(most, kib)
+			return took
+		}, func() time.Duration {
+			took, _ := coldStart(b, bare, c.prefix, proxyEvent(test.route, "", "{}"))
+			return took
+		})
+		row("its resident memory", fmt.Sprintf("%.1f MiB", float64(most)/1024), "", "", "< 40 MiB", most < 40<<10)
+	}
+}

@@ -1,0 +1,70 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/event"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/werkbank-dev/werkbank/localdev/servicetest"
+	"github.com/werkbank-dev/werkbank/shared/route"
+)
+
+// deployment is tenants that each hold a job which no runner here can take, and
+// one that is not due.
+type deployment struct {
+	*caller
+	commands, writes atomic.Int64
+}
+
+func newDeployment(b *testing.B, tenants int) *deployment {
+	d := &deployment{}
+	d.caller = newCaller(b, newPrefix(b), options.Client().SetMonitor(&event.CommandMonitor{
+		Started: func(_ context.Context, e *event.CommandStartedEvent) {
+			d.commands.Add(1)
+			if (servicetest.Command{Name: e.CommandName}).Writes() {
+				d.writes.Add(1)
+			}
+		},
+	}))
+	var last atomic.Int64
+	timed(min(tenants, 4), tenants, func(int) {
+		tenant, later := fmt.Sprint("t", last.Add(1)), newJob()
+		later.RunAt = time.Now().Add(24 * time.Hour)
+		d.enqueue(tenant, newJob("gpu"))
+		d.enqueue(tenant, later)
+	})
+	return d
+}
+
+func (d *deployment) polls(labels []string) round {
+	body := poll("", labels)
+	return func() time.Duration { return timed(1, 200, func(int) { d.call(route.Lease, "", body, 204) }) }
+}
+
+func (d *deployment) sweep() time.Duration {
+	return timed(1, 1, func(int) {
+		if reply := d.call(route.Sweep, "", "", 200); reply != `{"requeued":0,"expired":0,"cancelled":0}` {
+			d.b.Errorf("sweep: %s", reply)
+		}
+	})
+}
+
+func BenchmarkThousandTenants(b *testing.B) {
+	one, hundred, thousand := newDeployment(b, 1), newDeployment(b, 100), newDeployment(b, 1000)
+	for _, labels := range [][]string{fewLabels, manyLabels} {
+		compare(b, fmt.Sprintf("idle poll across 1,000 tenants, against 1; labels: %d", len(labels)),
+			target{mostTime: 2}, 15, thousand.polls(labels), one.polls(labels))
+	}
+	compare(b, "sweep of 1,000 idle tenants, against 100", target{mostTime: 12}, 9, thousand.sweep, hundred.sweep)
+
+	thousand.commands.Store(0)
+	thousand.writes.Store(0)
+	thousand.sweep()
+	commands, writes := thousand.commands.Load(), thousand.writes.Load()
+	row("that sweep's commands", fmt.Sprintf("%d, %d of them writes", commands, writes), "", "", "≤ 6 each, no writes", commands <= 6000 && writes == 0)
+}

@@ -149,6 +149,7 @@ func TestScanned(t *testing.T) {
 
 var broken = map[string]string{
 	"":                            "line 1: the file ends before the report does",
+	"4E444":                       "line 1: a SARIF report must be a JSON object",
 	"\n[]":                        "line 2: a SARIF report must be a JSON object",
 	`{"Issues":[1e999]}`:          `line 1: this is not a SARIF report: it has no "runs"`,
 	"{\n\"version\":\"1.0.0\"}":   `line 2: the version is "1.0.0"; only SARIF 2.1.0 can be read`,

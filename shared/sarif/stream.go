@@ -40,7 +40,9 @@ func (c *lineCounter) Read(p []byte) (int, error) {
 
 func newStream(src io.Reader) *stream {
 	counter := &lineCounter{Reader: src}
-	return &stream{dec: json.NewDecoder(counter), src: counter}
+	dec := json.NewDecoder(counter)
+	dec.UseNumber() // so that a token too large for a float is no error of its own
+	return &stream{dec: dec, src: counter}
 }
 
 // object calls member with each name in an object, to read that member's value.
@@ -111,7 +113,6 @@ func (s *stream) value(what string, v any) error {
 
 // skip passes over the next value, however large, in constant memory.
 func (s *stream) skip() error {
-	s.dec.UseNumber() // so that a number too large for a float is no error
 	for depth := 0; ; {
 		token, err := s.dec.Token()
 		switch token {

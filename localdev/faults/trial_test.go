@@ -1,0 +1,192 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/werkbank-dev/werkbank/localdev/stacktest"
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/client"
+	"github.com/werkbank-dev/werkbank/shared/setting"
+)
+
+// plan is what a trial does. Jobs keep coming until there have been enough of
+// them and each fault has happened often enough, so a slow machine takes longer
+// but tests no less.
+type plan struct {
+	functions     string // the directory of the binaries
+	jobs, tenants int
+	faults        []fault
+	repeats       int
+}
+
+// limit bounds a trial that makes no headway.
+func (p plan) limit() time.Duration { return 5*time.Minute + time.Duration(p.jobs)*time.Second/4 }
+
+// patience bounds each wait for something that must happen.
+const patience = 2 * time.Minute
+
+// trial is one deployment and all that acts on it.
+type trial struct {
+	plan
+	t       *testing.T
+	tally   *tally
+	history *history
+	cluster *cluster
+	stack   *stacktest.Stack
+	front   *front
+	fleet   *fleet
+
+	admin     *client.Client // not through the front
+	tenantIDs []string
+	producers map[string]*client.Client // by tenant, each with a token for that one
+}
+
+// runTrial carries out a plan, lets the service settle, and returns what is left to check.
+func runTrial(t *testing.T, p plan) evidence {
+	t.Logf("seed %d", *seedFlag)
+	tr := deploy(t, p)
+	tr.fleet = startFleet(tr)
+
+	began := time.Now()
+	err := tr.storm()
+	stormed := time.Since(began)
+	t.Logf("faults:\n%s", tr.tally)
+	require.NoError(t, err)
+
+	tr.settle()
+	e := tr.gather()
+	t.Logf("%v of faults, %v to settle:\n%s", stormed.Round(time.Second), (time.Since(began) - stormed).Round(time.Second), e)
+	return e
+}
+
+// deploy starts the service behind its two proxies. Nothing is broken yet.
+func deploy(t *testing.T, p plan) *trial {
+	tr := &trial{plan: p, t: t, tally: newTally(p.faults), history: newHistory(), producers: map[string]*client.Client{}}
+	tr.cluster = startCluster(t)
+	wire := startWire(t, tr.cluster, tr.tally)
+	tr.stack = stacktest.Start(t, stacktest.Options{
+		FunctionsDir: p.functions,
+		MaxProcesses: 6,
+		Env:          map[string]string{setting.MongoURI: wire.uri, setting.RetryBase: "100ms", setting.DeadlineGrace: "3s"},
+	})
+	wire.stack.Store(tr.stack)
+	tr.front = startFront(t, tr.stack.URL, tr.history, tr.tally)
+
+	var err error
+	tr.admin, err = client.New(tr.stack.URL, tr.stack.AdminToken)
+	require.NoError(t, err)
+	for i := range p.tenants {
+		id := fmt.Sprintf("t%02d", i)
+		tr.tenantIDs = append(tr.tenantIDs, id)
+		tr.producers[id], err = client.New(tr.front.url, tr.token(api.RoleProducer, id))
+		require.NoError(t, err)
+	}
+	return tr
+}
+
+// token makes a token for the tenants, and tells the history whom it covers.
+func (tr *trial) token(role api.Role, tenants ...string) string {
+	token, err := insist(tr.t.Context(), func(ctx context.Context) (api.Token, error) {
+		return tr.admin.CreateToken(ctx, api.TokenRequest{Name: "trial", Role: role, Tenants: tenants})
+	})
+	require.NoError(tr.t, err)
+	tr.history.scope(token.Token, tenants)
+	return token.Token
+}
+
+// storm enqueues jobs, and injects faults for as long as that takes.
+func (tr *trial) storm() error {
+	limited, cancel := context.WithTimeout(tr.t.Context(), tr.limit())
+	defer cancel()
+	group, ctx := errgroup.WithContext(limited)
+	storming, calm := context.WithCancel(ctx)
+	defer calm()
+
+	for i, f := range tr.faults {
+		group.Go(func() error { return tr.repeat(storming, f, dice(uint64(i))) })
+	}
+	group.Go(func() error {
+		defer calm()
+		return tr.produce(ctx)
+	})
+	group.Go(func() error {
+		for sleep(storming, time.Second) {
+			_ = tr.stack.Sweep(storming) // It fails whenever MongoDB does.
+		}
+		return nil
+	})
+	return group.Wait()
+}
+
+// settle gives the service all that it asks for, a database, runners and sweeps,
+// until every job has ended. What it has not mended by then is for the checks.
+func (tr *trial) settle() {
+	ctx := tr.t.Context()
+	tr.tally.disarm()
+	tr.front.reconnect()
+	for i := range tr.fleet.size() {
+		require.NoError(tr.t, tr.fleet.restart(i, stopGently)) // It may be far into a backoff.
+	}
+	for deadline := time.Now().Add(patience); tr.unended() > 0 && time.Now().Before(deadline); {
+		_ = tr.stack.Sweep(ctx) // The one that counts comes below.
+		sleep(ctx, 250*time.Millisecond)
+	}
+	require.NoError(tr.t, tr.fleet.stop())
+	tr.front.close()
+	require.NoError(tr.t, await(ctx, "a whole sweep", func() error {
+		report, err := tr.admin.Sweep(ctx)
+		if err == nil && report.Unfinished > 0 {
+			err = fmt.Errorf("%d tenants are unfinished", report.Unfinished)
+		}
+		return err
+	}))
+}
+
+// dice returns one of the seed's streams of choices.
+func dice(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(*seedFlag, stream)) } //nolint:gosec // It must repeat.
+
+func upTo(r *rand.Rand, d time.Duration) time.Duration { return time.Duration(r.Int64N(int64(d))) }
+
+func pick[T any](r *rand.Rand, from []T) T { return from[r.IntN(len(from))] }
+
+// sleep waits for d, and reports false if ctx ended first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// await repeats try until it succeeds, or patience runs out.
+func await(ctx context.Context, what string, try func() error) error {
+	for deadline := time.Now().Add(patience); ; {
+		err := try()
+		if err == nil {
+			return nil
+		}
+		if time.Now().After(deadline) || !sleep(ctx, 50*time.Millisecond) {
+			return fmt.Errorf("waiting for %s: %w", what, err)
+		}
+	}
+}
+
+// insist repeats a call until its answer is definite.
+func insist[T any](ctx context.Context, call func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		reply, err := call(ctx)
+		if !client.Temporary(err) || !sleep(ctx, 200*time.Millisecond) {
+			return reply, err
+		}
+	}
+}

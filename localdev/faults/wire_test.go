@@ -1,0 +1,146 @@
+package faults
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"io"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/werkbank-dev/werkbank/localdev/mongod"
+	"github.com/werkbank-dev/werkbank/localdev/stacktest"
+	"github.com/werkbank-dev/werkbank/shared/route"
+)
+
+// wire stands between the functions and MongoDB, with a port for each node.
+type wire struct {
+	uri   string
+	tally *tally
+	stack atomic.Pointer[stacktest.Stack] // whose functions it may kill
+
+	// ours is the wire's address for each node's. A driver asks the nodes where
+	// they are, so their answers are rewritten, or it would go round the wire.
+	ours map[string]string
+}
+
+func startWire(t *testing.T, c *cluster, tally *tally) *wire {
+	w := &wire{tally: tally, ours: map[string]string{}}
+	listeners := map[string]net.Listener{}
+	var addresses []string
+	for _, m := range c.members {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		require.NoError(t, err)
+		address := listener.Addr().String()
+		require.Len(t, address, len(m.Addr()), "a rewritten reply must keep its length")
+		listeners[m.Addr()], w.ours[m.Addr()], addresses = listener, address, append(addresses, address)
+	}
+	w.uri = "mongodb://" + strings.Join(addresses, ",") + "/?replicaSet=" + mongod.ReplicaSet
+
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	for node, listener := range listeners {
+		context.AfterFunc(t.Context(), func() { _ = listener.Close() })
+		running.Go(func() {
+			for {
+				function, err := listener.Accept()
+				if err != nil {
+					return
+				}
+				running.Go(func() { w.relay(t.Context(), function, node) })
+			}
+		})
+	}
+	return w
+}
+
+// relay carries one connection's messages until either end, or a fault, closes it.
+func (w *wire) relay(ctx context.Context, function net.Conn, node string) {
+	defer function.Close()
+	server, err := net.Dial("tcp", node)
+	if err != nil {
+		return
+	}
+	defer server.Close()
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+
+	var writing atomic.Bool // whether the last command was a write
+	var requests sync.WaitGroup
+	requests.Go(func() {
+		pump(function, server, func(request []byte) []byte {
+			if writing.Store(isWrite(request)); writing.Load() {
+				stall, _ := w.tally.spring(writeStalled)
+				sleep(ctx, stall) // It arrives even if its sender has given up.
+			}
+			return request
+		})
+	})
+	pump(server, function, func(reply []byte) []byte {
+		if writing.Load() && w.swallows(reply) {
+			return nil
+		}
+		for theirs, ours := range w.ours {
+			reply = bytes.ReplaceAll(reply, []byte(theirs), []byte(ours))
+		}
+		return reply
+	})
+	requests.Wait()
+}
+
+// swallows reports whether a fault keeps the reply to a write from its function.
+func (w *wire) swallows(reply []byte) bool {
+	if pending, _ := body(reply).Lookup("value", "findings_pending").BooleanOK(); pending {
+		if _, armed := w.tally.spring(completerKilled); armed {
+			// A connection does not say which process it is from.
+			for _, pid := range w.stack.Load().Functions[route.Completer].PIDs() {
+				_ = syscall.Kill(pid, syscall.SIGKILL) // Another fault may have been quicker.
+			}
+			return true
+		}
+	}
+	_, armed := w.tally.spring(writeDropped)
+	return armed
+}
+
+// pump passes messages through filter, and closes to when they end or filter returns nil.
+func pump(from io.Reader, to io.WriteCloser, filter func([]byte) []byte) {
+	defer to.Close()
+	for {
+		var length [4]byte
+		if _, err := io.ReadFull(from, length[:]); err != nil {
+			return
+		}
+		message := make([]byte, binary.LittleEndian.Uint32(length[:]))
+		if _, err := io.ReadFull(from, message[copy(message, length[:]):]); err != nil {
+			return
+		}
+		if message = filter(message); message == nil {
+			return
+		}
+		if _, err := to.Write(message); err != nil {
+			return
+		}
+	}
+}
+
+// body returns the document that starts an OP_MSG, or nil for any other message.
+func body(message []byte) bson.Raw {
+	const opCodeAt, opMsg, bodyAt = 12, 2013, 21
+	if binary.LittleEndian.Uint32(message[opCodeAt:]) != opMsg || message[bodyAt-1] != 0 {
+		return nil
+	}
+	return message[bodyAt:][:binary.LittleEndian.Uint32(message[bodyAt:])]
+}
+
+func isWrite(request []byte) bool {
+	name, err := body(request).IndexErr(0)
+	return err == nil && slices.Contains([]string{"insert", "update", "delete", "findAndModify"}, name.Key())
+}

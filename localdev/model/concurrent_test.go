@@ -1,0 +1,184 @@
+package model
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/anishathalye/porcupine"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/werkbank-dev/werkbank/localdev/servicetest"
+	"github.com/werkbank-dev/werkbank/shared/api"
+)
+
+var (
+	seedFlag   = flag.Uint64("seed", 1, "decides what the concurrent callers do")
+	roundsFlag = flag.Int("rounds", 100, "how many rounds of calls they make")
+)
+
+// Many callers and few jobs, so that calls collide.
+const (
+	callers      = 8
+	callsInRound = 3
+	jobsInPlay   = 3
+)
+
+func TestConcurrentCallsAreLinearizable(t *testing.T) {
+	t.Parallel()
+	s := start(t, 0)
+	r := &race{t: t}
+	var all []caller
+	for i := range callers {
+		all = append(all, caller{r, s.NewProcess(), rand.New(rand.NewPCG(*seedFlag, uint64(i)))}) //nolint:gosec // It must repeat.
+	}
+
+	// The clock moves only between rounds, so each call's time is known exactly.
+	for r.round = range *roundsFlag {
+		r.now = s.Now()
+		var round sync.WaitGroup
+		for _, c := range all {
+			round.Go(func() {
+				for range callsInRound {
+					c.act()
+				}
+			})
+		}
+		round.Wait()
+		s.Advance(pick(all[0].dice, time.Second, 6*time.Second, grace+time.Second))
+	}
+
+	jobs := r.history.jobs()
+	for _, id := range jobs {
+		r.record(func() observation { return sawGet(id, viewOf(s.Admin.GetJob(t.Context(), tenant, id))) })
+		calls := r.history.of(id)
+		require.Equal(t, porcupine.Ok, calls.check(), "%s, with seed %d:\n%s", id, *seedFlag, calls)
+	}
+	t.Logf("%d calls on %d jobs, with %d leases", len(r.history), len(jobs), len(r.leases))
+	require.NotEmpty(t, r.leases)
+
+	t.Run("but not with a result recorded twice", func(t *testing.T) {
+		ref := r.leases[len(r.leases)/2]
+		forged := sawComplete(api.CompleteRequest{LeaseRef: ref}, r.now, ok(api.CompleteAck{Recorded: true, Status: api.StatusFailed}))
+		whenever := timed{forged, 0, r.ticks.Load()}
+		assert.Equal(t, porcupine.Illegal, append(r.history.of(ref.JobID), whenever, whenever).check())
+	})
+}
+
+// race is what the callers share.
+type race struct {
+	t     *testing.T
+	round int
+	now   time.Time
+	ticks atomic.Int64
+
+	mu      sync.Mutex
+	history history
+	leases  []api.LeaseRef
+}
+
+// record makes a call and adds what it showed, if anything, to the history.
+func (r *race) record(call func() observation) {
+	began := r.ticks.Add(1)
+	o := call()
+	ended := r.ticks.Add(1)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if o.fits != nil {
+		r.history = append(r.history, timed{o, began, ended})
+	}
+}
+
+// caller has a process of its own, as each request in Lambda does.
+type caller struct {
+	*race
+	*servicetest.Process
+	dice *rand.Rand
+}
+
+func pick[T any](dice *rand.Rand, values ...T) T { return values[dice.IntN(len(values))] }
+
+func (c caller) act() {
+	ctx, now := c.t.Context(), c.now
+	id, ref := fmt.Sprint("job-", c.round/2+c.dice.IntN(jobsInPlay)), c.recentLease()
+	enqueue := func() observation {
+		r := api.EnqueueRequest{Job: api.Job{ID: id, TargetID: "web", Executor: "docker", TimeoutSecs: 5}, MaxAttempts: pick(c.dice, 1, 2, 0)}
+		return sawEnqueue(r, now, answerOf(c.Admin.Enqueue(ctx, tenant, r)))
+	}
+	heartbeat := func() observation {
+		r := api.HeartbeatRequest{LeaseRef: ref, TTL: 5, Progress: fmt.Appendf(nil, `{"step":%d}`, c.dice.IntN(1000))}
+		return sawHeartbeat(r, now, answerOf(c.Runner.Heartbeat(ctx, r)))
+	}
+	complete := func() observation {
+		r := api.CompleteRequest{LeaseRef: ref, Result: pick(c.dice, api.Result{Status: api.StatusSucceeded}, api.Result{}, api.Result{Retryable: true})}
+		return sawComplete(r, now, answerOf(c.Runner.Complete(ctx, r)))
+	}
+	release := func() observation { return sawRelease(ref, now, answerOf(c.Runner.Release(ctx, ref))) }
+	cancel := func() observation { return sawCancel(id, now, answerOf(c.Admin.CancelJob(ctx, tenant, id))) }
+	retry := func() observation { return sawRetry(id, now, viewOf(c.Admin.RetryJob(ctx, tenant, id))) }
+	get := func() observation { return sawGet(id, viewOf(c.Admin.GetJob(ctx, tenant, id))) }
+	sweep := func() observation {
+		report, err := c.Admin.Sweep(ctx)
+		assert.NoError(c.t, err)
+		assert.Zero(c.t, report.Unfinished)
+		return sawSweep(now)
+	}
+
+	if c.dice.IntN(4) == 0 {
+		c.lease()
+	} else {
+		c.record(pick(c.dice, enqueue, enqueue, heartbeat, heartbeat, complete, complete, release, cancel, retry, retry, get, sweep))
+	}
+}
+
+// recentLease returns one of the last few leases, whoever got it.
+func (c caller) recentLease() api.LeaseRef {
+	back := c.dice.IntN(jobsInPlay)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if back >= len(c.leases) {
+		return api.LeaseRef{Tenant: tenant, JobID: "job-0", LeaseToken: "none"}
+	}
+	return c.leases[len(c.leases)-1-back]
+}
+
+// lease sends a poll, or twins with one request id. Nobody learns the token until
+// both are answered, so the lease outlives them and they must not get two.
+func (c caller) lease() {
+	poll := api.LeaseRequest{Tenant: pick(c.dice, tenant, ""), RunnerID: "r1", Executor: "docker", TTL: 5}
+	got := make([]*api.Lease, pick(c.dice, 1, 2))
+	if len(got) > 1 {
+		poll.RequestID = fmt.Sprintf("request-%020d", c.dice.Uint64())
+	}
+	var twins sync.WaitGroup
+	for i := range got {
+		twins.Go(func() {
+			c.record(func() observation {
+				reply := answerOf(c.Runner.Lease(c.t.Context(), poll))
+				switch got[i] = reply.Reply.Lease; {
+				case got[i] != nil:
+					return sawLease(poll, c.now, offerOf(*got[i]))
+				case reply.Code != "":
+					assert.True(c.t, reply.Code == api.CodeUnavailable && len(got) > 1, "a poll got %s", reply.Code)
+				case poll.Tenant != "":
+					return sawNoJob(poll, c.now)
+				}
+				return observation{} // A poll across tenants may miss a job until its enqueue is answered.
+			})
+		})
+	}
+	twins.Wait()
+
+	if got = slices.DeleteFunc(got, func(l *api.Lease) bool { return l == nil }); len(got) > 0 {
+		assert.Equal(c.t, got[0].Ref(), got[len(got)-1].Ref(), "twins got two leases")
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.leases = append(c.leases, got[0].Ref())
+	}
+}

@@ -1,0 +1,138 @@
+package model
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"pgregory.net/rapid"
+
+	"github.com/werkbank-dev/werkbank/localdev/mongotest"
+	"github.com/werkbank-dev/werkbank/localdev/servicetest"
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/route"
+	"github.com/werkbank-dev/werkbank/shared/setting"
+)
+
+// TestMain asks rapid for fewer and longer runs than it makes by itself, and for
+// the same ones each time. The command line comes later, and so overrides this.
+func TestMain(m *testing.M) {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "30", "rapid.steps": "80", "rapid.nofailfile": "true"} {
+		if err := flag.Set(name, value); err != nil {
+			panic(err)
+		}
+	}
+	mongotest.Main(m)
+}
+
+const tenant = servicetest.Tenant
+
+func start(t *testing.T, retryBase time.Duration) *servicetest.Service {
+	return servicetest.Start(t, func(v *setting.Values) {
+		v.MaxAttempts, v.DeadlineGrace, v.RetryBase = defaultMaxAttempts, grace, retryBase
+	})
+}
+
+// machine makes each call on the service and on the model.
+type machine struct {
+	*servicetest.Service
+	jobs     map[string]*job
+	ledger   ledger
+	pending  *scan // at most one, as a sweep finishes several in any order
+	leases   []api.LeaseRef
+	polls    map[api.LeaseRef]api.LeaseRequest // that got each lease
+	outcomes map[string]int                    // over all runs
+}
+
+func TestServiceFollowsModel(t *testing.T) {
+	t.Parallel()
+	s := start(t, retryBase)
+	s.Enqueue(servicetest.Job("creates-the-tenant"))
+	outcomes := map[string]int{}
+
+	rapid.Check(t, func(t *rapid.T) {
+		m := &machine{Service: s, jobs: map[string]*job{}, polls: map[api.LeaseRef]api.LeaseRequest{}, ledger: newLedger(), outcomes: outcomes}
+		m.wipe(t)
+		actions := map[string]func(*rapid.T){"": m.compare}
+		for name, action := range map[string]struct {
+			weight int
+			do     func(*rapid.T)
+		}{
+			"enqueue": {3, m.enqueue}, "lease": {5, m.lease}, "lease again": {2, m.leaseAgain}, "heartbeat": {3, m.heartbeat},
+			"complete": {4, m.complete}, "release": {1, m.release}, "cancel": {2, m.cancel}, "retry": {2, m.retry},
+			"sweep": {1, m.sweep}, "triage": {1, m.triage}, "wait": {2, m.wait},
+			"wait and sweep": {2, then(m.wait, m.sweep)}, "wait and heartbeat": {2, then(m.wait, m.heartbeat)},
+		} {
+			for i := range action.weight {
+				actions[fmt.Sprint(i, " ", name)] = action.do
+			}
+		}
+		t.Repeat(actions)
+	})
+
+	// Agreement means little unless the runs went everywhere.
+	for _, outcome := range slices.Sorted(maps.Keys(outcomes)) {
+		t.Logf("%6d  %s", outcomes[outcome], outcome)
+	}
+	for _, outcome := range []string{
+		"lease: among several", "lease: repeated", "lease: none",
+		"heartbeat: lease_lost", "heartbeat: past the deadline", "heartbeat: lapsed but not swept",
+		"complete: queued", "complete: succeeded", "complete: already_recorded", "complete: lease_lost", "complete: interrupted",
+		"release: ok", "retry: ok", "sweep: queued", "sweep: expired", "sweep: cancelled",
+		"findings: fixed", "findings: reopened", "findings: finished later",
+	} {
+		assert.Contains(t, outcomes, outcome, "no run got there")
+	}
+}
+
+func then(first, second func(*rapid.T)) func(*rapid.T) {
+	return func(t *rapid.T) {
+		first(t)
+		second(t)
+	}
+}
+
+// wipe starts a run. Emptying the tenant is far quicker than making another.
+func (m *machine) wipe(t *rapid.T) {
+	for _, collection := range []string{route.JobsCollection, route.FindingsCollection} {
+		_, err := m.DB(tenant).Collection(collection).DeleteMany(t.Context(), bson.M{})
+		require.NoError(t, err)
+	}
+	m.sweep(t)
+}
+
+func (m *machine) note(call, outcome string) { m.outcomes[call+": "+outcome]++ }
+
+// compare follows every call.
+func (m *machine) compare(t *rapid.T) {
+	want, got := map[string]answer[view]{}, map[string]answer[view]{}
+	for id, j := range m.jobs {
+		listed := j.get()
+		listed.Reply.HasResult = false
+		want[id] = listed
+	}
+	for record, err := range m.Admin.Jobs(t.Context(), tenant, api.JobQuery{}) {
+		got[record.Job.ID] = viewOf(record, err)
+	}
+	require.Equal(t, want, got, "records")
+
+	stored := m.stored(t)
+	findings := map[findingKey]finding{}
+	for _, f := range stored {
+		findings[findingKey{f.TargetID, f.Fingerprint}] = findingOf(f)
+	}
+	require.Equal(t, m.ledger.findings, findings, "findings")
+	require.Len(t, stored, len(findings), "a finding is stored twice")
+}
+
+func (m *machine) stored(t *rapid.T) []api.Finding {
+	page, err := m.Admin.ListFindings(t.Context(), tenant, api.FindingQuery{})
+	require.NoError(t, err)
+	return page.Items
+}

@@ -1,0 +1,123 @@
+package limits
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/werkbank-dev/werkbank/localdev/mongotest"
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/document"
+	"github.com/werkbank-dev/werkbank/shared/route"
+)
+
+// ingestMiB is the most that storing a blob's findings may keep resident.
+const ingestMiB = 128
+
+// upload stores a blob of findings, and returns the member of a result that names it.
+func (d deployment) upload(t testing.TB, content io.ReadSeeker) string {
+	t.Helper()
+	blob, err := d.admin.UploadBlob(t.Context(), tenant, content)
+	require.NoError(t, err)
+	return fmt.Sprintf(`"findings_blob":%q`, blob)
+}
+
+// succeeded returns the completion of a job that succeeded, with further members
+// in its result.
+func succeeded(held api.LeaseRef, members string) request {
+	return about(route.Complete, held, `"result":{"status":"succeeded",`+members+"}")
+}
+
+func TestABlobOfFindingsIsStoredInLittleMemory(t *testing.T) {
+	t.Parallel()
+	n := size(3000, 100_000)
+	content := join(n, "\n", finding)
+
+	t.Run("by the completion", func(t *testing.T) {
+		d := deploy(t)
+		result, held := d.upload(t, strings.NewReader(content)), d.hold(t)
+		d.expect(t, accepted, succeeded(held, result))
+		assert.Equal(t, api.FindingsSummary{New: n}, d.summary(t, held))
+		t.Logf("%d findings in %d MiB", n, len(content)/mib)
+		d.within(t, route.Completer, ingestMiB)
+		d.within(t, route.Sweeper, ingestMiB)
+	})
+
+	t.Run("by the sweep", func(t *testing.T) {
+		d := deploy(t)
+		result, held := d.upload(t, strings.NewReader(content)), d.hold(t)
+		d.leaveToSweep(t, held, result)
+		assert.Equal(t, api.FindingsSummary{New: n}, d.summary(t, held))
+		d.within(t, route.Sweeper, ingestMiB)
+	})
+}
+
+// leaveToSweep leaves a job as a function does that dies just after recording its
+// result: it records one with no findings, then swaps in the members.
+func (d deployment) leaveToSweep(t *testing.T, held api.LeaseRef, members string) {
+	t.Helper()
+	d.expect(t, accepted, succeeded(held, `"findings":[]`))
+	result, err := document.FromJSON("result", []byte(`{"status":"succeeded",`+members+"}"))
+	require.NoError(t, err)
+	records := mongotest.Client(t).Database(d.Prefix + "_" + tenant).Collection(route.JobsCollection)
+	_, err = records.UpdateOne(t.Context(), bson.M{"job.id": held.JobID}, bson.M{"$set": bson.M{"result": result, "findings_pending": true}})
+	require.NoError(t, err)
+}
+
+func TestABlobOfFindingsHoldsAtMost256MiB(t *testing.T) {
+	t.Parallel()
+	d := deploy(t)
+	// One finding, and then one line of NULs for all the rest.
+	ofSize := func(n int64) string {
+		file, err := os.Create(filepath.Join(t.TempDir(), "findings.jsonl"))
+		require.NoError(t, err)
+		defer file.Close()
+		_, err = file.WriteAt([]byte(finding(0)+"\n"), 0)
+		require.NoError(t, err)
+		require.NoError(t, file.Truncate(n))
+		return d.upload(t, file)
+	}
+	past, at, held := ofSize(256*mib+1), ofSize(256*mib), d.hold(t)
+
+	assert.Contains(t, d.expect(t, api.CodeTooLarge, succeeded(held, past)).Message, fmt.Sprint(256*mib))
+	d.stillHeld(t, held)
+	d.expect(t, accepted, succeeded(held, at))
+	summary := d.summary(t, held)
+	assert.Equal(t, 1, summary.New)
+	assert.Equal(t, 1, summary.Rejected)
+	d.within(t, route.Completer, ingestMiB)
+}
+
+func TestLinesPastTheLimitAreRejected(t *testing.T) {
+	t.Parallel()
+	d := deploy(t)
+	result, held := d.upload(t, strings.NewReader(strings.Repeat("\n", 199_999)+join(3, "\n", finding))), d.hold(t)
+	d.expect(t, accepted, succeeded(held, result))
+	assert.Equal(t, api.FindingsSummary{
+		New: 1, Rejected: 2, FirstRejection: "result.findings_blob line 200001 is past the limit of 200000 lines",
+	}, d.summary(t, held))
+}
+
+// Zeros grow sixfold as BSON. A line of them is read whole up to 2 MiB, since it
+// might have been a finding within its limit, written with spaces and escapes.
+func TestTheCostliestLinesAreStoredInLittleMemory(t *testing.T) {
+	t.Parallel()
+	d, n := deploy(t), size(2, 20)
+	zeros := func(room int) string {
+		return join(n, "\n", func(i int) string { return `{"fingerprint":` + name(i) + `,"x":` + repeated("0", room-32) + "}" })
+	}
+	result, held := d.upload(t, strings.NewReader(zeros(256*kib)+"\n"+zeros(2*mib))), d.hold(t)
+	d.expect(t, accepted, succeeded(held, result))
+	summary := d.summary(t, held)
+	assert.Equal(t, n, summary.New)
+	assert.Equal(t, n, summary.Rejected)
+	d.expect(t, accepted, to(route.ListFindings, ""))
+	d.withinMemory(t, route.Completer, route.Control)
+}

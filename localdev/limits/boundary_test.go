@@ -1,0 +1,110 @@
+package limits
+
+import (
+	"crypto/rand"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/route"
+)
+
+// boundary is a limit on a request. Its figures are those of the documentation,
+// written out, so that a change to one of the service's constants is noticed.
+type boundary struct {
+	name     string
+	at, past int
+	refusal  api.Code
+	request  func(held api.LeaseRef, n int) request
+}
+
+var someBlob = `"blob":"sha256:` + strings.Repeat("0", 64) + `"`
+
+func boundaries() []boundary {
+	// format makes requests to a route by putting a value of size n into a body.
+	// Each @ in it becomes a new id.
+	format := func(r route.Route, body string, value func(n int) string) func(api.LeaseRef, int) request {
+		return func(_ api.LeaseRef, n int) request {
+			return to(r, fmt.Sprintf(strings.ReplaceAll(body, "@", rand.Text()), value(n)))
+		}
+	}
+	number := func(n int) string { return fmt.Sprint(n) }
+	names := func(n int) string { return array(n, name) }
+	const job, poll = `"id":"@","target_id":"t","executor":"docker"`, `"tenant":"acme","runner_id":"r1","executor":"none"`
+
+	return []boundary{
+		{"body", 4 * mib, 4*mib + 1, api.CodeTooLarge, plainCompletion},
+		{"nesting", 40, 41, api.CodeInvalid, func(held api.LeaseRef, n int) request {
+			return about(route.Complete, held, `"result":{"x":`+nested(n-2)+"}")
+		}},
+		{"job", 256 * kib, 256*kib + 1, api.CodeTooLarge, func(_ api.LeaseRef, n int) request {
+			return to(route.Enqueue, `{"job":`+padded(strings.Replace(job, "@", rand.Text(), 1), n)+"}")
+		}},
+		{"progress", 4 * kib, 4*kib + 1, api.CodeTooLarge, func(held api.LeaseRef, n int) request {
+			return about(route.Heartbeat, held, `"progress":`+padded(`"step":1`, n))
+		}},
+		{"shortest lease", 1, 0, api.CodeInvalid, func(held api.LeaseRef, n int) request {
+			return about(route.Heartbeat, held, `"lease_ttl_secs":`+number(n))
+		}},
+		{"runner's blob", 5 << 30, 5<<30 + 1, api.CodeTooLarge, func(held api.LeaseRef, n int) request {
+			return about(route.Upload, held, someBlob+`,"size":`+number(n))
+		}},
+		{"producer's blob", 5 << 30, 5<<30 + 1, api.CodeTooLarge, format(route.PutBlob, "{"+someBlob+`,"size":%s}`, number)},
+
+		{"tenant id", 128, 129, api.CodeInvalid, func(_ api.LeaseRef, n int) request {
+			return request{route.Enqueue, route.Enqueue.Expand(strings.Repeat("t", n)), `{"job":{"id":"j","target_id":"t","executor":"docker"}}`}
+		}},
+		{"job id", 200, 201, api.CodeInvalid, format(route.Enqueue, `{"job":{"id":%s,"target_id":"t","executor":"docker"}}`, text)},
+		{"target_id", 512, 513, api.CodeInvalid, format(route.Enqueue, `{"job":{"id":"@","target_id":%s,"executor":"docker"}}`, text)},
+		{"job's executor", 64, 65, api.CodeInvalid, format(route.Enqueue, `{"job":{"id":"@","target_id":"t","executor":%s}}`, text)},
+		{"job's labels", 64, 65, api.CodeInvalid, format(route.Enqueue, `{"job":{`+job+`,"labels":%s}}`, names)},
+		{"job's label", 128, 129, api.CodeInvalid, format(route.Enqueue, `{"job":{`+job+`,"labels":[%s]}}`, text)},
+		{"highest priority", 100, 101, api.CodeInvalid, format(route.Enqueue, `{"job":{`+job+`},"priority":%s}`, number)},
+		{"lowest priority", -100, -101, api.CodeInvalid, format(route.Enqueue, `{"job":{`+job+`},"priority":%s}`, number)},
+		{"most attempts", 100, 101, api.CodeInvalid, format(route.Enqueue, `{"job":{`+job+`},"max_attempts":%s}`, number)},
+		{"fewest attempts", 1, 0, api.CodeInvalid, format(route.Enqueue, `{"job":{`+job+`},"max_attempts":%s}`, number)},
+
+		{"runner_id", 512, 513, api.CodeInvalid, format(route.Lease, `{"runner_id":%s,"executor":"none"}`, text)},
+		{"runner's executor", 64, 65, api.CodeInvalid, format(route.Lease, `{"runner_id":"r1","executor":%s}`, text)},
+		{"runner's labels", 64, 65, api.CodeInvalid, format(route.Lease, "{"+poll+`,"labels":%s}`, names)},
+		{"runner's label", 128, 129, api.CodeInvalid, format(route.Lease, "{"+poll+`,"labels":[%s]}`, text)},
+		{"longest request_id", 512, 513, api.CodeInvalid, format(route.Lease, "{"+poll+`,"request_id":%s}`, text)},
+		{"shortest request_id", 16, 15, api.CodeInvalid, format(route.Lease, "{"+poll+`,"request_id":%s}`, text)},
+
+		{"token's name", 512, 513, api.CodeInvalid, format(route.CreateToken, `{"name":%s,"role":"viewer","tenants":["*"]}`, text)},
+		{"token's tenants", 100, 101, api.CodeInvalid, format(route.CreateToken, `{"name":"n","role":"viewer","tenants":%s}`, names)},
+		{"longest page", 500, 501, api.CodeInvalid, pageOfJobs},
+		{"shortest page", 1, 0, api.CodeInvalid, pageOfJobs},
+	}
+}
+
+// plainCompletion is a body of n bytes, or the fewest it can have, that is nearly
+// all one string of letters.
+func plainCompletion(held api.LeaseRef, n int) request {
+	with := func(log int) request { return about(route.Complete, held, `"result":{"log":`+text(log)+"}") }
+	return with(max(0, n-len(with(0).body)))
+}
+
+func pageOfJobs(_ api.LeaseRef, n int) request {
+	r := to(route.ListJobs, "")
+	r.path += fmt.Sprint("?limit=", n)
+	return r
+}
+
+func TestARequestIsTakenAtEachLimitAndRefusedPastIt(t *testing.T) {
+	t.Parallel()
+	d := deploy(t)
+	for _, b := range boundaries() {
+		t.Run(b.name, func(t *testing.T) {
+			held := d.hold(t)
+			refusal := d.expect(t, b.refusal, b.request(held, b.past))
+			assert.Contains(t, refusal.Message, fmt.Sprint(b.at), "the message names the limit")
+			d.stillHeld(t, held)
+			d.expect(t, accepted, b.request(held, b.at))
+		})
+	}
+	d.withinMemory(t, route.Leaser, route.Heartbeater, route.Completer, route.Transfer, route.Control)
+}

@@ -1,0 +1,159 @@
+package limits
+
+import (
+	"crypto/rand"
+	"fmt"
+	"math"
+	"net/http"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	st "github.com/werkbank-dev/werkbank/localdev/servicetest"
+	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/route"
+)
+
+// workload is some work whose input has n parts: usually, and ten times as many.
+// It runs in this process, where its allocations can be counted.
+type workload struct {
+	name  string
+	usual int
+	start func(t testing.TB, s *st.Service, n int) trial
+}
+
+func workloads() []workload {
+	return []workload{
+		{"job", 500, enqueueAndLease},
+		{"result", size(500, 7000), completeAndRead},
+		{"new findings", size(50, 1000), storeFindings(inline, rand.Text)},
+		{"findings seen again", size(50, 1000), storeFindings(inline, func() string { return "same" })},
+		{"blob lines", size(50, 5000), storeFindings(inBlob, rand.Text)},
+		{"page of jobs", 50, readPage(route.ListJobs, past.addJobs)},
+		{"page of findings", 50, readPage(route.ListFindings, past.addFindings)},
+	}
+}
+
+// members returns n members of about 45 bytes each.
+func members(n int) string {
+	return join(n, ",", func(i int) string { return name(i) + `:{"path":"cmd/main.go","lines":[1,2.5]}` })
+}
+
+// call sends a request as it is written, so that no client's work is counted.
+func call(t testing.TB, s *st.Service, r request) {
+	t.Helper()
+	token := st.AdminToken
+	if r.route.Access == route.Runners {
+		token = st.RunnerToken
+	}
+	got := s.Send(token, r.route.Method, r.path, r.body)
+	require.Contains(t, []int{http.StatusOK, http.StatusCreated}, got.Status, got.Error.Message)
+}
+
+func enqueueAndLease(t testing.TB, s *st.Service, n int) trial {
+	return func() func() {
+		job := to(route.Enqueue, fmt.Sprintf(`{"job":{"id":%q,"target_id":"t","executor":"docker",%s}}`, rand.Text(), members(n)))
+		return func() {
+			call(t, s, job)
+			call(t, s, to(route.Lease, `{"tenant":"acme","runner_id":"r1","executor":"docker"}`))
+		}
+	}
+}
+
+func completeAndRead(t testing.TB, s *st.Service, n int) trial {
+	return func() func() {
+		s.Enqueue(st.Job(rand.Text()))
+		held := s.Lease(st.Poll()).Ref()
+		completion := succeeded(held, members(n))
+		return func() {
+			call(t, s, completion)
+			call(t, s, to(route.GetJob, "", held.JobID))
+		}
+	}
+}
+
+func inline(_ testing.TB, _ *st.Service, n int) string { return `"findings":` + array(n, finding) }
+
+func inBlob(t testing.TB, s *st.Service, n int) string {
+	blob, err := s.Admin.UploadBlob(t.Context(), st.Tenant, strings.NewReader(join(n, "\n", finding)))
+	require.NoError(t, err)
+	return fmt.Sprintf(`"findings_blob":%q`, blob)
+}
+
+func storeFindings(findings func(testing.TB, *st.Service, int) string, target func() string) func(testing.TB, *st.Service, int) trial {
+	return func(t testing.TB, s *st.Service, n int) trial {
+		result := `"scanned":["gosec"],` + findings(t, s, n)
+		return func() func() {
+			job := st.Job(rand.Text())
+			job.Job.TargetID = target()
+			s.Enqueue(job)
+			completion := succeeded(s.Lease(st.Poll()).Ref(), result)
+			return func() {
+				ack := decode[api.CompleteAck](t, reply{body: []byte(s.Call(route.Complete, completion.body).Body)})
+				require.NotNil(t, ack.FindingsSummary)
+				require.Equal(t, n, ack.FindingsSummary.New+ack.FindingsSummary.Seen)
+			}
+		}
+	}
+}
+
+func readPage(list route.Route, add func(p past, first, end int)) func(testing.TB, *st.Service, int) trial {
+	return func(t testing.TB, s *st.Service, n int) trial {
+		add(newPast(t, s), 0, 501)
+		r := to(list, "")
+		r.path += fmt.Sprint("?limit=", n)
+		return func() func() { return func() { call(t, s, r) } }
+	}
+}
+
+// trials returns the workload at its usual size and at ten times that, both warm.
+func (w workload) trials(t testing.TB) (usual, tenfold trial) {
+	usual, tenfold = w.start(t, st.Start(t), w.usual), w.start(t, st.Start(t), 10*w.usual)
+	usual()()
+	tenfold()()
+	return usual, tenfold
+}
+
+// allocated returns the least that a trial allocates in a few runs, which leaves
+// out pools that were empty and the driver's work in the background.
+func allocated(prepare trial) (objects, bytes float64) {
+	objects, bytes = math.Inf(1), math.Inf(1)
+	for range 3 {
+		var before, after runtime.MemStats
+		work := prepare()
+		runtime.ReadMemStats(&before)
+		work()
+		runtime.ReadMemStats(&after)
+		objects = min(objects, float64(after.Mallocs-before.Mallocs))
+		bytes = min(bytes, float64(after.TotalAlloc-before.TotalAlloc))
+	}
+	return objects, bytes
+}
+
+// It is not parallel, because the counts are the whole process's.
+func TestAllocationsGrowNoFasterThanTheInput(t *testing.T) {
+	for _, w := range workloads() {
+		t.Run(w.name, func(t *testing.T) {
+			usual, tenfold := w.trials(t)
+			objects, bytes := allocated(usual)
+			moreObjects, moreBytes := allocated(tenfold)
+			t.Logf("%d to %d: %.1f times the objects, %.1f times the bytes", w.usual, 10*w.usual, moreObjects/objects, moreBytes/bytes)
+
+			assert.LessOrEqual(t, moreObjects/objects, 11.0)
+			// Buffers grow in steps, and so may end up to twice as large as they need be.
+			assert.LessOrEqual(t, moreBytes/bytes, 20.0)
+		})
+	}
+}
+
+func BenchmarkTenTimesTheInput(b *testing.B) {
+	for _, w := range workloads() {
+		b.Run(w.name, func(b *testing.B) {
+			usual, tenfold := w.trials(b)
+			compare(b, "x-usual", 1, usual, tenfold)
+		})
+	}
+}

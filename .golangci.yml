@@ -29,6 +29,8 @@ linters:
         - G304 # as reading the files that a user names is the CLI's
     misspell:
       ignore-rules: [cancelled]
+    testifylint:
+      disable: [require-error] # it cannot tell a goroutine, which must not use require
     nolintlint:
       require-explanation: true
       require-specific: true

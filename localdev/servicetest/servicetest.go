@@ -71,6 +71,13 @@ func Start(t testing.TB, adjust ...func(*setting.Values)) *Service {
 		}, nil
 	})
 
+	t.Cleanup(func() {
+		for _, line := range s.Output() {
+			if t.Failed() && strings.Contains(line, `"level":"ERROR"`) {
+				t.Log(line)
+			}
+		}
+	})
 	s.Process = s.NewProcess()
 	return s
 }

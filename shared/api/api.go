@@ -57,7 +57,7 @@ const (
 	BlobURLLifetime = 15 * time.Minute
 )
 
-// NoticeHeader, on a lease's 204, says why a tenant has nothing to hand out.
+// NoticeHeader says, on a lease's 204, why a tenant has nothing to hand out.
 const NoticeHeader = "Werkbank-Notice"
 
 // The values of [NoticeHeader].

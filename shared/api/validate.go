@@ -7,7 +7,7 @@ import (
 	"unicode"
 )
 
-// AllTenants, in a token's tenants, stands for every tenant.
+// AllTenants stands for every tenant in a token's tenants.
 const AllTenants = "*"
 
 // ValidateTenant checks a tenant id.

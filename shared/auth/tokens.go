@@ -19,7 +19,7 @@ import (
 // A scoped token is this prefix, its id, an underscore and 128 random bits or
 // more. The prefix lets a secret scanner spot one, and spares the database every
 // token that could not be one.
-const tokenPrefix = "wbk_" //nolint:gosec // Not a credential.
+const tokenPrefix = "wbk_"
 
 // tokenID returns the id within what has the shape of a scoped token.
 func tokenID(token string) (string, bool) {

@@ -106,12 +106,13 @@ func (d *Dispatcher) follow(ctx context.Context, h Hint, c queue.Claim, now time
 		return lease, err
 	}
 	runAt, waiting, err := t.Jobs.NextDue(ctx, h.Executor, h.Lane)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case waiting:
-		return nil, d.postpone(ctx, h, runAt)
-	default:
-		return nil, d.drop(ctx, h)
 	}
+	lower := h.drop()
+	if waiting {
+		lower = h.postpone(runAt)
+	}
+	_, err = mongodb.Hasty(d.hints).BulkWrite(ctx, []mongo.WriteModel{lower})
+	return nil, err
 }

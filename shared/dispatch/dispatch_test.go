@@ -198,11 +198,31 @@ func TestABrokenTenantHidesNoOthersJobs(t *testing.T) {
 	s := st.Start(t)
 	s.EnqueueFor("broken", st.Job("j"))
 	s.EnqueueFor("sound", st.Job("j"))
-	require.NoError(t, s.Records("broken").Indexes().DropAll(t.Context()))
+	refuseEverything := bson.D{{Key: "collMod", Value: route.JobsCollection}, {Key: "validator", Value: bson.M{"status": "queued"}}}
+	require.NoError(t, s.DB("broken").RunCommand(t.Context(), refuseEverything).Err())
 
 	assert.Equal(t, "sound", s.Lease(repeatable()).Tenant)
 	_, err := s.Runner.Lease(t.Context(), poll())
 	require.ErrorIs(t, err, api.ErrInternal, "a fault is never a 204")
+}
+
+func TestAJobThatASweepPutsInLineIsSeenThoughItsLaneHadAStaleHint(t *testing.T) {
+	t.Parallel()
+	s := st.Start(t)
+	s.Enqueue(st.Job("done"))
+	s.Complete(s.Lease(st.Poll()), `{}`)
+	s.Insert(st.Tenant, st.Original(st.Tenant, "theirs", s.Now()))
 	s.Sweep()
-	assert.Equal(t, "broken", s.Lease(poll()).Tenant, "the sweep restores indexes")
+	assert.Equal(t, "theirs", s.Lease(poll()).Job.ID)
+
+	// Its runner dies, and a poll drops the hint just after the sweep has read it.
+	s.Advance(time.Hour)
+	other := s.NewProcess().Runner
+	s.During(func() { s.Sweep() }, func(_ context.Context, c st.Command) {
+		if c.Collection == route.BindingsCollection {
+			_, err := other.Lease(t.Context(), poll())
+			assert.NoError(t, err)
+		}
+	})
+	assert.Equal(t, "theirs", s.Lease(poll()).Job.ID)
 }

@@ -45,23 +45,23 @@ func (d *Dispatcher) Raise(ctx context.Context, tenant string, job *queue.Ready,
 	if job == nil {
 		return nil
 	}
-	_, err := d.hints.UpdateByID(ctx, hintID(tenant, job.Executor, job.Lane), bson.M{
+	_, err := d.hints.BulkWrite(ctx, []mongo.WriteModel{raise(tenant, *job, now)})
+	return err
+}
+
+func raise(tenant string, job queue.Ready, now time.Time) mongo.WriteModel {
+	return mongo.NewUpdateOneModel().SetFilter(bson.M{"_id": hintID(tenant, job.Executor, job.Lane)}).SetUpsert(true).SetUpdate(bson.M{
 		"$setOnInsert": bson.M{"tenant": tenant, "executor": job.Executor, "lane": job.Lane, "turn": now.UnixNano()},
 		"$min":         bson.M{"run_at": job.RunAt},
 		"$set":         bson.M{"version": bson.NewObjectID()},
-	}, options.UpdateOne().SetUpsert(true))
-	return err
+	})
 }
 
-func (d *Dispatcher) postpone(ctx context.Context, h Hint, runAt time.Time) error {
-	_, err := mongodb.Hasty(d.hints).UpdateOne(ctx, h.unchanged(), bson.M{"$set": bson.M{"run_at": runAt}})
-	return err
+func (h Hint) postpone(runAt time.Time) mongo.WriteModel {
+	return mongo.NewUpdateOneModel().SetFilter(h.unchanged()).SetUpdate(bson.M{"$set": bson.M{"run_at": runAt}})
 }
 
-func (d *Dispatcher) drop(ctx context.Context, h Hint) error {
-	_, err := mongodb.Hasty(d.hints).DeleteOne(ctx, h.unchanged())
-	return err
-}
+func (h Hint) drop() mongo.WriteModel { return mongo.NewDeleteOneModel().SetFilter(h.unchanged()) }
 
 func (h Hint) unchanged() bson.M { return bson.M{"_id": h.ID, "version": h.Version} }
 

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/werkbank-dev/werkbank/shared/mongodb"
 	"github.com/werkbank-dev/werkbank/shared/queue"
@@ -36,30 +38,32 @@ func (d *Dispatcher) Snapshot(ctx context.Context, now time.Time) (Snapshot, err
 
 // Repair makes a tenant's hints agree with a survey of its queue, and deletes
 // the bindings whose leases have ended. If all is well it sends no command.
-func (d *Dispatcher) Repair(ctx context.Context, before Snapshot, tenant string, survey queue.Survey, now time.Time) error {
+//
+// A caller that has put jobs in line since the snapshot says so with queued.
+// Every lane is then raised, since a hint in the snapshot may have been dropped.
+func (d *Dispatcher) Repair(ctx context.Context, before Snapshot, tenant string, survey queue.Survey, queued bool, now time.Time) error {
 	hints := map[bson.ObjectID]Hint{}
 	for _, h := range before.hints[tenant] {
 		hints[h.ID] = h
 	}
+	var writes []mongo.WriteModel
 	for _, lane := range survey.Lanes {
 		id := hintID(tenant, lane.Executor, lane.Lane)
 		h, hinted := hints[id]
 		delete(hints, id)
-
-		var err error
 		switch {
 		case lane.Lane == "": // It gets a hint once it is stamped.
-		case !hinted || h.RunAt.After(lane.RunAt) && h.RunAt.After(now):
-			err = d.Raise(ctx, tenant, &lane.Ready, now)
+		case queued || !hinted || h.RunAt.After(lane.RunAt) && h.RunAt.After(now):
+			writes = append(writes, raise(tenant, lane.Ready, now))
 		case lane.RunAt.After(h.RunAt) && lane.RunAt.After(now):
-			err = d.postpone(ctx, h, lane.RunAt)
-		}
-		if err != nil {
-			return err
+			writes = append(writes, h.postpone(lane.RunAt))
 		}
 	}
 	for _, h := range hints {
-		if err := d.drop(ctx, h); err != nil {
+		writes = append(writes, h.drop())
+	}
+	if len(writes) > 0 {
+		if _, err := d.hints.BulkWrite(ctx, writes, options.BulkWrite().SetOrdered(false)); err != nil {
 			return err
 		}
 	}

@@ -30,7 +30,7 @@ func (s *Store) Close(ctx context.Context, scan Scan, scanners []string, now tim
 		"tracking.stamp":      scan.stamp(),
 		"tracking.outcome":    fixed,
 	}}
-	if err := s.indexed(ctx, func() error {
+	if err := mongodb.Indexed(ctx, s.create, func() error {
 		_, err := s.findings.UpdateMany(ctx, missed, fix, options.UpdateMany().SetHint(byTarget.Keys))
 		return err
 	}); err != nil {

@@ -51,18 +51,6 @@ func (s *Store) create(ctx context.Context) error {
 	return err
 }
 
-// indexed runs commands that hint an index. If another program has made the
-// collection, without it, they are run again once it is there.
-func (s *Store) indexed(ctx context.Context, commands func() error) error {
-	if err := commands(); !mongodb.IsBadValue(err) {
-		return err
-	}
-	if err := s.create(ctx); err != nil {
-		return err
-	}
-	return commands()
-}
-
 // Scan is the attempt whose findings are being stored.
 type Scan struct {
 	TargetID  string

@@ -68,7 +68,7 @@ func documents(t *testing.T, s *st.Service, collection string) []bson.Raw {
 func TestAFindingIsStoredExactlyAgainstTheJobsTarget(t *testing.T) {
 	t.Parallel()
 	s := st.Start(t)
-	const own = `"$where":"$x","a.b":1.0,"at":{"$date":{"$numberLong":"1"}},"big":9007199254740993,"none":null`
+	const own = `"$where":"$x","$ref":1,"a.b":1.0,"at":{"$date":{"$numberLong":"1"}},"big":9007199254740993,"none":null`
 
 	for _, title := range []string{"first", "refreshed"} {
 		scan(s, `{"findings":[{"_id":"mine","fingerprint":"a","target_id":"elsewhere","tracking":{"state":"fixed"},"title":"`+title+`",`+own+`}]}`)
@@ -79,6 +79,25 @@ func TestAFindingIsStoredExactlyAgainstTheJobsTarget(t *testing.T) {
 		assert.Equal(t, api.StateOpen, all[0].Tracking.State)
 		assert.Equal(t, all[0].Tracking.ID, documents(t, s, route.FindingsCollection)[0].Lookup("_id").ObjectID().Hex())
 	}
+}
+
+func TestKeysThatMongoDBUsesItselfAreJustKeys(t *testing.T) {
+	t.Parallel()
+	s := st.Start(t)
+	const reserved = `"$pt":1,"$dis":"a","$textScore":2,"$randVal":[],"$sortKey":"a","$recordId":{},"$indexKey":1,"$score":"a",` +
+		`"$searchScore":"a","$searchHighlights":1,"$searchScoreDetails":1,"$searchSortValues":1,"$vectorSearchScore":"a"`
+	s.Enqueue(st.Job("makes-the-tenant", "never"))
+	_, err := s.DB(st.Tenant).Collection(route.FindingsCollection).InsertOne(t.Context(), bson.M{"fingerprint": "theirs", "$pt": 1})
+	require.NoError(t, err)
+
+	found := `{"status":"succeeded",` + reserved + `,"findings":[{"fingerprint":"ours","scanner":"gosec",` + reserved + `},` +
+		`{"fingerprint":"theirs","scanner":"gosec",` + reserved + `}]}`
+	assert.Equal(t, api.FindingsSummary{New: 1, Seen: 1}, scan(s, found))
+	assert.Equal(t, api.FindingsSummary{Fixed: 2}, scan(s, gosec()))
+	assert.Equal(t, api.FindingsSummary{Reopened: 2}, scan(s, found))
+	finding, err := s.Admin.TriageFinding(t.Context(), st.Tenant, byFingerprint(s, api.FindingQuery{})["ours"].Tracking.ID, api.TriageRequest{Note: new("n")})
+	require.NoError(t, err)
+	assert.Contains(t, string(finding.Raw), reserved)
 }
 
 // The ids are part of the stored format: if this fails, every finding would double.

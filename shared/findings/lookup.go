@@ -51,7 +51,7 @@ func (s *Store) lookUp(ctx context.Context, scan Scan, reports []*Report) (map[b
 	found := make(map[bson.ObjectID]*stored, len(reports))
 	find := func(index mongodb.Index, filter bson.M) error {
 		var docs []bson.Raw
-		err := s.indexed(ctx, func() (err error) {
+		err := mongodb.Indexed(ctx, s.create, func() (err error) {
 			docs, err = mongodb.Collect[bson.Raw](ctx)(mongodb.Committed(s.findings).Find(ctx, filter, options.Find().SetHint(index.Keys).
 				SetProjection(mongodb.Keys("fingerprint", "target_id", "tracking")).SetBatchSize(int32(2*len(reports)))))
 			return err

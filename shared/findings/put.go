@@ -100,10 +100,13 @@ func plan(scan Scan, r *Report, current *stored, inserts, updates *batch, now ti
 	next = next.seenBy(scan, r.place, Seen, now)
 	doc, err := r.document(current.id, next)
 	// A pipeline, because a plain replacement may not have keys that start with $.
-	replacement := mongodb.Literal(doc)
+	// It must merge: in a literal that is the whole new document, MongoDB 8.0 takes
+	// keys such as $pt for its own metadata, and can abort on their values.
+	parts := bson.A{bson.M{"_id": "$_id"}, mongodb.Literal(doc)}
 	if next.Adopted {
-		replacement = bson.M{"$mergeObjects": bson.A{"$$ROOT", replacement}}
+		parts[0] = "$$ROOT"
 	}
+	replacement := bson.M{"$mergeObjects": parts}
 	r.Outcome = next.Outcome
 	updates.add(r, mongo.NewUpdateOneModel().SetHint(byID.Keys).
 		SetFilter(current.unchanged()).SetUpdate(bson.A{bson.M{"$replaceWith": replacement}}))
@@ -129,6 +132,8 @@ func (s *Store) write(ctx context.Context, b batch) (matched int, refused []*Rep
 	if len(b.writes) == 0 {
 		return 0, nil, nil
 	}
+	ctx, cancel := mongodb.Slow(ctx)
+	defer cancel()
 	result, err := s.findings.BulkWrite(ctx, b.writes, options.BulkWrite().SetOrdered(false))
 	refusals, err := mongodb.Refusals(err)
 	if err != nil {

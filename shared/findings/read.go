@@ -47,7 +47,7 @@ func (s *Store) List(ctx context.Context, q api.FindingQuery) (found api.Page[ap
 		}
 		scan.Filter["severity"] = bson.Regex{Pattern: "^(?:" + strings.Join(words, "|") + ")$", Options: "i"}
 	}
-	err = s.indexed(ctx, func() (err error) {
+	err = mongodb.Indexed(ctx, s.create, func() (err error) {
 		found, err = page.Read(ctx, scan, q.PageQuery, findingOf)
 		return err
 	})

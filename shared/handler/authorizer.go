@@ -43,7 +43,7 @@ func Authorizer(env *Env) Function[events.APIGatewayCustomAuthorizerRequest, eve
 		case errors.Is(err, api.ErrUnauthorized):
 			response = policy("anonymous", "Deny", event.MethodArn)
 		case err != nil:
-			env.Log.LogAttrs(ctx, slog.LevelError, "authorize", id, slog.String("error", err.Error()))
+			env.Log.LogAttrs(ctx, slog.LevelError, "authorize", id, errorAttr(err))
 			return response, errors.New("the token could not be checked")
 		default:
 			response = policy(caller.Credential, "Allow", event.MethodArn)

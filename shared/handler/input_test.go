@@ -173,6 +173,20 @@ func TestEachRequestLogsOneLineWithNoToken(t *testing.T) {
 	}, lines)
 }
 
+func TestATokenThatMongoDBQuotesStaysOutOfTheLog(t *testing.T) {
+	t.Parallel()
+	s := st.Start(t)
+	s.Enqueue(st.Job("j"))
+	lease := s.Lease(st.Poll())
+	require.NoError(t, s.Records(st.Tenant).Indexes().DropAll(t.Context()))
+
+	_, err := s.Runner.Download(t.Context(), api.DownloadRequest{LeaseRef: lease.Ref(), Blob: noBlob})
+	require.ErrorIs(t, err, api.ErrInternal)
+	log := strings.Join(s.Output(), "\n")
+	assert.Contains(t, log, "[token]")
+	assert.NotContains(t, log, lease.LeaseToken)
+}
+
 func TestAFaultsOwnWordsGoOnlyToTheLog(t *testing.T) {
 	t.Parallel()
 	const words = "host db-7 said no"

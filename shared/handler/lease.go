@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 	"net/http"
-	"slices"
 	"strconv"
 
 	"github.com/werkbank-dev/werkbank/shared/api"
@@ -69,11 +68,11 @@ func leaseFromTenant(ctx context.Context, c *call, claim queue.Claim) (*api.Leas
 	} else if err != nil {
 		return nil, err
 	}
-	paused, err := c.store.Tenants.Paused(ctx, c.now)
+	paused, err := c.store.Tenants.IsPaused(ctx, t.ID, c.now)
 	if err != nil {
 		return nil, err
 	}
-	if !slices.Contains(paused, t.ID) {
+	if !paused {
 		return t.Jobs.Lease(ctx, claim, c.now)
 	}
 

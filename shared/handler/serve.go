@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"runtime/debug"
 	"strconv"
@@ -117,30 +116,3 @@ func (c *call) response(body []byte) events.APIGatewayProxyResponse {
 	}
 	return response
 }
-
-// log writes the request's one line. It names the route, never the path or the
-// body, so no token can be in it.
-func (c *call) log(ctx context.Context, took time.Duration) {
-	attrs := []slog.Attr{
-		slog.String("request_id", c.id),
-		slog.String("route", cmp.Or(c.route.Name, route.CatchAll.Name)),
-		slog.Int("status", c.status),
-		slog.Float64("ms", float64(took.Microseconds())/1000),
-		slog.String("credential", c.caller.Credential),
-		slog.String("tenant", clip(c.tenant)),
-		slog.String("job", clip(c.job)),
-		slog.String("runner", clip(c.runner)),
-	}
-	level := slog.LevelInfo
-	if c.fault != nil {
-		attrs = append(attrs, slog.String("error", c.fault.Error()))
-		if c.status >= http.StatusInternalServerError {
-			level = slog.LevelError
-		} else if c.status < http.StatusBadRequest {
-			level = slog.LevelWarn
-		}
-	}
-	c.env.Log.LogAttrs(ctx, level, "request", attrs...)
-}
-
-func clip(text string) string { return text[:min(len(text), api.MaxNameBytes)] }

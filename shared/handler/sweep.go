@@ -33,7 +33,7 @@ func Sweep(env *Env) Function[events.EventBridgeEvent, api.SweepReport] {
 			slog.Int("unfinished", report.Unfinished),
 		}, slog.LevelInfo
 		if err != nil {
-			attrs, level = append(attrs, slog.String("error", err.Error())), slog.LevelError
+			attrs, level = append(attrs, errorAttr(err)), slog.LevelError
 		}
 		env.Log.LogAttrs(ctx, level, "sweep", attrs...)
 		return report.SweepReport, err

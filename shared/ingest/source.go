@@ -68,7 +68,7 @@ func items(ctx context.Context, t *tenant.Tenant, blobs Blobs, d *queue.Delivery
 			yield(item{}, err)
 			return
 		}
-		defer body.Close() //nolint:errcheck // It is only read.
+		defer body.Close()
 		in := lines{in: bufio.NewReaderSize(body, maxLineBytes), number: max(0, done.Items-inline), offset: done.Offset}
 		for {
 			it, err := in.item()

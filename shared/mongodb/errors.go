@@ -11,7 +11,7 @@ import (
 
 // Server error codes, from MongoDB's error_codes.yml.
 const (
-	codeBadValue             = 2
+	codeBadValue             = 2 // among others, a hint for an index that does not exist
 	codeUnauthorized         = 13
 	codeIndexOptionsConflict = 85
 	codeIndexKeyConflict     = 86
@@ -44,10 +44,6 @@ func IsDuplicate(err error) bool { return hasCode(err, CodeDuplicateKey) && !unc
 
 // IsTooLarge reports whether a document would have passed MongoDB's 16 MiB.
 func IsTooLarge(err error) bool { return hasCode(err, 10334, 17419, 17420) }
-
-// IsBadValue reports whether the server could not use an argument, such as a
-// hint for an index that does not exist.
-func IsBadValue(err error) bool { return hasCode(err, codeBadValue) }
 
 // IsCaseClash reports whether a database could not be created because another
 // has the same name but for case.

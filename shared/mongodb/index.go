@@ -3,6 +3,7 @@ package mongodb
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,6 +36,9 @@ func Keys(fields ...string) bson.D {
 // EnsureIndexes creates those of the indexes that are missing, and with them
 // the collection.
 func EnsureIndexes(ctx context.Context, c *mongo.Collection, indexes ...Index) error {
+	if len(indexes) == 0 {
+		return nil
+	}
 	ctx, cancel := Slow(ctx)
 	defer cancel()
 
@@ -43,19 +47,49 @@ func EnsureIndexes(ctx context.Context, c *mongo.Collection, indexes ...Index) e
 		models[i] = index.model()
 	}
 	_, err := c.Indexes().CreateMany(ctx, models)
-	switch conflict := hasCode(err, codeIndexOptionsConflict, codeIndexKeyConflict); {
-	case err == nil, conflict && len(indexes) == 1 && !indexes[0].Unique:
-		return nil
-	case !conflict || len(indexes) == 1:
-		return fmt.Errorf("index %s: %w", c.Name(), err)
-	}
-	// Another program has one of them under its own name. Create the rest.
-	for _, index := range indexes {
-		if err := EnsureIndexes(ctx, c, index); err != nil {
-			return err
+	if hasCode(err, codeIndexOptionsConflict, codeIndexKeyConflict) {
+		// Another program has one of them, under its own name or with its own options.
+		if missing, listErr := missingOf(ctx, c, indexes); listErr == nil && len(missing) < len(indexes) {
+			return EnsureIndexes(ctx, c, missing...)
 		}
 	}
+	if err != nil {
+		return fmt.Errorf("index %s: %w", c.Name(), err)
+	}
 	return nil
+}
+
+// missingOf returns the indexes that none of c's can stand in for.
+func missingOf(ctx context.Context, c *mongo.Collection, indexes []Index) ([]Index, error) {
+	existing, err := Collect[struct {
+		Keys   bson.D `bson:"key"`
+		Unique bool   `bson:"unique"`
+	}](ctx)(c.Indexes().List(ctx))
+	return slices.DeleteFunc(slices.Clone(indexes), func(wanted Index) bool {
+		for _, have := range existing {
+			// As text, since a direction may be any type of number.
+			sameKeys := slices.EqualFunc(have.Keys, wanted.Keys, func(a, b bson.E) bool {
+				return a.Key == b.Key && fmt.Sprint(a.Value) == fmt.Sprint(b.Value)
+			})
+			if sameKeys && (have.Unique || !wanted.Unique) {
+				return true
+			}
+		}
+		return false
+	}), err
+}
+
+// Indexed runs commands that hint an index. If it is missing, as in a collection
+// that was dropped, restored or made by another program, it calls ensure and
+// runs them again.
+func Indexed(ctx context.Context, ensure func(context.Context) error, commands func() error) error {
+	if err := commands(); !hasCode(err, codeBadValue) {
+		return err
+	}
+	if err := ensure(ctx); err != nil {
+		return err
+	}
+	return commands()
 }
 
 func (i Index) model() mongo.IndexModel {

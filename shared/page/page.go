@@ -58,7 +58,7 @@ func Read[T any](ctx context.Context, s Scan, q api.PageQuery, item func(bson.Ra
 	if err != nil {
 		return page, err
 	}
-	defer cursor.Close(ctx) //nolint:errcheck // The server drops an idle cursor anyway.
+	defer cursor.Close(ctx)
 
 	for size := envelopeBytes; cursor.Next(ctx); {
 		next, err := item(cursor.Current)

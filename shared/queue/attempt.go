@@ -25,9 +25,13 @@ func held(ref api.LeaseRef) bson.M {
 
 // change applies an update to the job that filter names by its id, and returns
 // the projected fields as they then are.
-func (q *Queue) change(ctx context.Context, filter bson.M, update bson.A, projection bson.M) (bson.Raw, error) {
-	return q.jobs.FindOneAndUpdate(ctx, filter, update, options.FindOneAndUpdate().
-		SetHint(byID.Keys).SetReturnDocument(options.After).SetProjection(projection)).Raw()
+func (q *Queue) change(ctx context.Context, filter bson.M, update bson.A, projection bson.M) (record bson.Raw, err error) {
+	opts := options.FindOneAndUpdate().SetHint(byID.Keys).SetReturnDocument(options.After).SetProjection(projection)
+	err = mongodb.Indexed(ctx, q.EnsureIndexes, func() (err error) {
+		record, err = q.jobs.FindOneAndUpdate(ctx, filter, update, opts).Raw()
+		return err
+	})
+	return record, err
 }
 
 // orLeaseLost turns a filter on [held] that matched nothing into its meaning.

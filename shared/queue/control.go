@@ -36,6 +36,8 @@ func (q *Queue) Cancel(ctx context.Context, id string, now time.Time) (bool, err
 // endCancelled ends the queued jobs that have a cancel pending, and counts
 // them. Only another program leaves such a record.
 func (q *Queue) endCancelled(ctx context.Context, now time.Time) (int, error) {
+	ctx, cancel := mongodb.Slow(ctx)
+	defer cancel()
 	result, err := q.jobs.UpdateMany(ctx, bson.M{"status": api.StatusQueued, "cancel_requested": true},
 		bson.M{"$set": bson.M{"status": api.StatusCancelled, "updated_at": now}},
 		options.UpdateMany().SetHint(byLane.Keys))

@@ -46,12 +46,10 @@ func (q *Queue) Enqueue(ctx context.Context, s Submission, now time.Time) (bool,
 		MaxAttempts: s.request.MaxAttempts,
 	}
 	for {
-		_, err := q.jobs.InsertOne(ctx, record)
-		if err == nil {
-			return true, &Ready{Executor: job.Executor, Lane: record.Place.Lane, RunAt: record.Place.RunAt}, nil
-		}
-		if !mongodb.IsDuplicate(err) {
+		if inserted, err := q.insert(ctx, job.ID, record); err != nil {
 			return false, nil, err
+		} else if inserted {
+			return true, &Ready{Executor: job.Executor, Lane: record.Place.Lane, RunAt: record.Place.RunAt}, nil
 		}
 
 		stored, err := q.jobs.FindOne(ctx, bson.M{"job.id": job.ID},
@@ -66,6 +64,21 @@ func (q *Queue) Enqueue(ctx context.Context, s Submission, now time.Time) (bool,
 		}
 		return false, readyOf(stored), nil
 	}
+}
+
+// insert reports false if the id is taken. It is an upsert for the sake of the
+// hint: a plain insert would not notice that the unique index has gone.
+func (q *Queue) insert(ctx context.Context, id string, record newRecord) (inserted bool, err error) {
+	err = mongodb.Indexed(ctx, q.EnsureIndexes, func() error {
+		result, err := q.jobs.UpdateOne(ctx, bson.M{"job.id": id}, bson.M{"$setOnInsert": record},
+			options.UpdateOne().SetUpsert(true).SetHint(byID.Keys))
+		if mongodb.IsDuplicate(err) {
+			return nil
+		}
+		inserted = err == nil && result.UpsertedCount == 1
+		return err
+	})
+	return inserted, err
 }
 
 func (q *Queue) sameJob(stored, submitted bson.Raw) bool {

@@ -57,9 +57,15 @@ func digest(secret string) string {
 // It claims first and looks for such a lease only if that finds nothing or is
 // refused, so a request that is not a repeat pays nothing for its key.
 func (q *Queue) Lease(ctx context.Context, c Claim, now time.Time) (*api.Lease, error) {
-	lease, err := q.leaseNext(ctx, c, now)
-	twinned := mongodb.IsDuplicate(err)
-	if lease != nil || err != nil && !twinned {
+	var lease *api.Lease
+	var twinned bool
+	err := mongodb.Indexed(ctx, q.EnsureIndexes, func() (err error) {
+		if lease, err = q.leaseNext(ctx, c, now); mongodb.IsDuplicate(err) {
+			twinned, err = true, nil
+		}
+		return err
+	})
+	if lease != nil || err != nil {
 		return lease, err
 	}
 	if lease, err = q.Replay(ctx, c); lease == nil && err == nil && twinned {
@@ -123,6 +129,7 @@ func (q *Queue) leaseNext(ctx context.Context, c Claim, now time.Time) (*api.Lea
 			_, err = q.jobs.UpdateOne(ctx, bson.M{"_id": record.Lookup("_id"), "lease_token": token}, failUndecodable(problem, now))
 		case fields.Has("lane"):
 			_, err = q.endCancelled(ctx, now)
+			stamped = false // Those may be all that were stamped for this claim.
 		default:
 			stamped, err = true, q.stampFor(ctx, c, now)
 		}

@@ -72,8 +72,15 @@ var (
 
 // EnsureIndexes must have succeeded before a queue is used.
 func (q *Queue) EnsureIndexes(ctx context.Context) error {
-	return mongodb.EnsureIndexes(ctx, q.jobs,
-		byID, byExecutor, byExpiry, byLane, byLeaseKey, byPending, newest, newestByStatus, newestByTarget)
+	ensure := func(byID mongodb.Index) error {
+		return mongodb.EnsureIndexes(ctx, q.jobs,
+			byID, byExecutor, byExpiry, byLane, byLeaseKey, byPending, newest, newestByStatus, newestByTarget)
+	}
+	if err := ensure(byID); !mongodb.IsDuplicate(err) {
+		return err
+	}
+	// Another program's records without an id collide. They must not block the rest.
+	return ensure(mongodb.Index{Keys: byID.Keys, Unique: true, Partial: bson.M{"job.id": bson.M{"$gt": ""}}})
 }
 
 func (q *Queue) notFound(id string) error {

@@ -63,7 +63,7 @@ func (q *Queue) stamp(ctx context.Context, filter bson.M, find *options.FindOpti
 	if err != nil {
 		return 0, 0, err
 	}
-	defer cursor.Close(ctx) //nolint:errcheck // The server drops an idle cursor anyway.
+	defer cursor.Close(ctx)
 
 	var writes []mongo.WriteModel
 	for cursor.Next(ctx) {
@@ -81,6 +81,8 @@ func (q *Queue) stamp(ctx context.Context, filter bson.M, find *options.FindOpti
 	if err := cursor.Err(); err != nil || len(writes) == 0 {
 		return 0, 0, err
 	}
+	ctx, cancel := mongodb.Slow(ctx)
+	defer cancel()
 	_, err = q.jobs.BulkWrite(ctx, writes, options.BulkWrite().SetOrdered(false))
 	return len(writes), placed, err
 }

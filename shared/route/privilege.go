@@ -46,6 +46,7 @@ const (
 	update      = "update"
 	remove      = "remove"
 	createIndex = "createIndex"
+	listIndexes = "listIndexes"
 )
 
 var (
@@ -62,7 +63,7 @@ var (
 		control(RunnersCollection, createIndex),
 		control(HintsCollection, createIndex),
 		every(TenantsCollection, find), // other prefixes' registries
-		every(JobsCollection, find, "listIndexes", createIndex),
+		every(JobsCollection, find, listIndexes, createIndex),
 	)
 
 	transferPrivileges  = tenantPrivileges
@@ -76,8 +77,8 @@ var (
 
 	completePrivileges = merge(heartbeatPrivileges,
 		control(HintsCollection, insert, update),
-		every(FindingsCollection, find, insert, update, createIndex),
-		every(DASTFindingsCollection, find, insert, update, createIndex),
+		every(FindingsCollection, find, insert, update, listIndexes, createIndex),
+		every(DASTFindingsCollection, find, insert, update, listIndexes, createIndex),
 	)
 
 	sweepPrivileges = merge(completePrivileges,

@@ -135,6 +135,6 @@ func (s Sweeper) adopt(ctx context.Context, known []tenant.Entry, before dispatc
 
 func shuffled[T any](all []T) []T {
 	all = slices.Clone(all)
-	rand.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	rand.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] }) //nolint:gosec // The order is no secret.
 	return all
 }

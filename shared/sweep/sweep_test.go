@@ -70,6 +70,14 @@ func TestOneBadTenantDoesNotStopTheOthers(t *testing.T) {
 	assert.Equal(t, api.SweepReport{Unfinished: 1}, report)
 }
 
+func TestTheSweepRestoresMissingIndexes(t *testing.T) {
+	t.Parallel()
+	s := st.Start(t)
+	abandon(s, "restored")
+	require.NoError(t, s.Records("restored").Indexes().DropAll(t.Context()))
+	assert.Equal(t, api.SweepReport{Requeued: 1}, s.Sweep())
+}
+
 func TestSweepsThatRunOutOfTimeStillReachEveryTenant(t *testing.T) {
 	t.Parallel()
 	s := st.Start(t)
@@ -82,7 +90,7 @@ func TestSweepsThatRunOutOfTimeStillReachEveryTenant(t *testing.T) {
 	// Each sweep is stopped as it gets to its eighth tenant.
 	var mu sync.Mutex
 	visited := map[string]bool{}
-	for range len(tenants) {
+	for range tenants {
 		ctx, cancel := context.WithCancel(t.Context())
 		reached := map[string]bool{}
 		s.During(func() { _, _ = scheduled(ctx, s) }, func(_ context.Context, c st.Command) {

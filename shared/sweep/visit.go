@@ -21,6 +21,7 @@ type visit struct {
 	before dispatch.Snapshot
 
 	recovered bool
+	stamped   bool
 	did       api.SweepReport
 	survey    queue.Survey
 	pending   int // results whose findings are still not all stored
@@ -37,15 +38,7 @@ func (v *visit) skipped() bool { return !v.recovered && v.fault == nil }
 // recover takes back lapsed leases, and brings the control database up to date
 // with what is left.
 func (v *visit) recover(ctx context.Context) error {
-	err := v.recoverOnce(ctx)
-	if err == nil || mongodb.IsUnavailable(err) {
-		return err
-	}
-	// The likeliest cause is a database that was restored without its indexes.
-	if indexErr := v.tenant.Jobs.EnsureIndexes(ctx); indexErr != nil {
-		return errors.Join(err, indexErr)
-	}
-	return v.recoverOnce(ctx)
+	return mongodb.Indexed(ctx, v.tenant.Jobs.EnsureIndexes, func() error { return v.recoverOnce(ctx) })
 }
 
 func (v *visit) recoverOnce(ctx context.Context) error {
@@ -56,7 +49,7 @@ func (v *visit) recoverOnce(ctx context.Context) error {
 		return err
 	}
 	v.survey = survey
-	if err := v.Store.Dispatch.Repair(ctx, v.before, v.entry.ID, survey, now); err != nil {
+	if err := v.Store.Dispatch.Repair(ctx, v.before, v.entry.ID, survey, v.stamped || v.did.Requeued > 0, now); err != nil {
 		return err
 	}
 	if err := v.Store.Runners.Busy(ctx, survey.Flights, now); err != nil {
@@ -107,6 +100,7 @@ func (v *visit) stamp(ctx context.Context) error {
 	if err := v.tenant.Jobs.StampAll(ctx, v.Now()); err != nil {
 		return err
 	}
+	v.stamped = true
 	return v.recoverOnce(ctx)
 }
 

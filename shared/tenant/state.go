@@ -87,11 +87,22 @@ func (r *Registry) SetPaused(ctx context.Context, id string, paused bool) error 
 // within five seconds of a pause.
 const pausedLifetime = 4 * time.Second
 
+// IsPaused may miss a pause for pausedLifetime, but never a resume.
+func (r *Registry) IsPaused(ctx context.Context, id string, now time.Time) (bool, error) {
+	paused, err := r.pausedList(ctx, id, now)
+	return slices.Contains(paused, id), err
+}
+
 // Paused returns the paused tenants, as of at most pausedLifetime ago.
 func (r *Registry) Paused(ctx context.Context, now time.Time) ([]string, error) {
+	return r.pausedList(ctx, "", now)
+}
+
+// pausedList reads the list again if it is too old, or has the tenant in doubt.
+func (r *Registry) pausedList(ctx context.Context, doubt string, now time.Time) ([]string, error) {
 	r.pausedMu.Lock()
 	defer r.pausedMu.Unlock()
-	if now.Sub(r.pausedAt).Abs() < pausedLifetime {
+	if now.Sub(r.pausedAt).Abs() < pausedLifetime && !slices.Contains(r.paused, doubt) {
 		return slices.Clone(r.paused), nil
 	}
 	entries, err := mongodb.Collect[Entry](ctx)(r.entries.Find(ctx, bson.M{"paused": true},

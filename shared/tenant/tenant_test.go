@@ -142,11 +142,13 @@ func TestAnotherProgramsDatabaseIsAdopted(t *testing.T) {
 	s.Insert("named", st.Original("named", "j", s.Now()))
 	s.Insert("swept", st.Original("swept", "j", s.Now()))
 	s.Insert(hashed(long), st.Original(long, "j", s.Now()))
-	// It has one of our indexes already, under a name of its own.
-	_, err := s.Records("named").Indexes().CreateOne(t.Context(), mongo.IndexModel{
-		Keys: mongodb.Keys("status", "lease_expires_at"), Options: options.Index().SetName("theirs"),
+	// One has some of our indexes under names of its own; one has records with no id.
+	_, err := s.Records("named").Indexes().CreateMany(t.Context(), []mongo.IndexModel{
+		{Keys: mongodb.Keys("status", "lease_expires_at"), Options: options.Index().SetName("theirs")},
+		{Keys: bson.M{"job.id": 1.0}, Options: options.Index().SetName("their id").SetUnique(true)},
 	})
 	require.NoError(t, err)
+	s.Insert("swept", bson.M{"status": "queued"}, bson.M{"status": "queued", "job": 7})
 
 	assertUnknown(t, s, hashed(long))
 	assert.Equal(t, []string{"j"}, s.Drain(poll("named")))
@@ -155,6 +157,22 @@ func TestAnotherProgramsDatabaseIsAdopted(t *testing.T) {
 	s.Sweep()
 	assert.Equal(t, []string{long, "named", "swept"}, registered(t, s))
 	assert.Equal(t, []string{"j", "j"}, s.Drain(poll("")), "and a poll across tenants sees their jobs")
+}
+
+func TestATenantWhoseDatabaseWasDroppedStartsAfresh(t *testing.T) {
+	t.Parallel()
+	s := st.Start(t)
+	for range 2 {
+		s.Enqueue(st.Job("a"))
+		again, err := s.Admin.Enqueue(t.Context(), st.Tenant, st.Job("a"))
+		require.NoError(t, err)
+		assert.False(t, again.Enqueued)
+		s.Enqueue(st.Job("b"))
+		for _, want := range []api.FindingsSummary{{New: 1}, {Seen: 1}} {
+			assert.Equal(t, &want, s.Complete(s.Lease(st.Poll()), `{"findings":[{"fingerprint":"f"}]}`).FindingsSummary)
+		}
+		require.NoError(t, s.DB(st.Tenant).Drop(t.Context()))
+	}
 }
 
 func TestAPrefixLeavesALongerPrefixsDatabasesAlone(t *testing.T) {
@@ -182,7 +200,6 @@ func TestPauseStopsLeasesAndNothingElse(t *testing.T) {
 		tenant, err := s.NewProcess().Admin.PatchTenant(t.Context(), st.Tenant, api.TenantPatch{Paused: paused})
 		require.NoError(t, err)
 		assert.Equal(t, paused, tenant.Paused)
-		s.Advance(5 * time.Second)
 	}
 	s.Enqueue(st.Job("flying"))
 	repeatable := st.Poll()
@@ -190,6 +207,7 @@ func TestPauseStopsLeasesAndNothingElse(t *testing.T) {
 	lease := s.Lease(repeatable)
 
 	pause(true)
+	s.Advance(5 * time.Second)
 	s.Enqueue(st.Job("waiting"))
 	s.EnqueueFor("other", st.Job("elsewhere"))
 	got, err := s.Runner.Lease(t.Context(), st.Poll())
@@ -201,7 +219,7 @@ func TestPauseStopsLeasesAndNothingElse(t *testing.T) {
 	assert.True(t, s.Complete(lease, `{}`).Recorded)
 
 	pause(false)
-	assert.Equal(t, []string{"waiting"}, s.Drain(poll("")))
+	assert.Equal(t, []string{"waiting"}, s.Drain(st.Poll()), "a resume takes no time")
 }
 
 func TestCountsAreLiveForOneTenantAndAsOfTheSweepInTheList(t *testing.T) {

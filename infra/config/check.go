@@ -16,6 +16,10 @@ func check(r *reader, c Config) {
 	if c.Activate {
 		return // The other keys are the service's, and may well be in cdk.json.
 	}
+	// With the variable unset, -c stage=$STAGE would deploy or destroy the default stage.
+	if r.context["stage"] != nil && r.raw("stage") == "" {
+		r.fail("stage", "is empty; leave it out to mean %s", c.Stage)
+	}
 	checkDatabase(r, c)
 	checkTokens(r, c)
 

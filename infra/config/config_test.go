@@ -65,6 +65,26 @@ func TestJSONTypesMeanWhatTheirStringsDo(t *testing.T) {
 	assert.Len(t, fromJSON.Own.SubnetIDs, 2)
 }
 
+func TestAListAfterAFlagMayBeJSON(t *testing.T) {
+	t.Parallel()
+	c, err := config.Parse(flags(existing+`vpcId=vpc-0123abcd subnetIds=["subnet-0123abcd","subnet-4567abcd"] securityGroupIds=[]`), region)
+
+	require.NoError(t, err)
+	assert.Equal(t, []string{"subnet-0123abcd", "subnet-4567abcd"}, c.Own.SubnetIDs)
+	assert.Nil(t, c.Own.SecurityGroupIDs)
+}
+
+func TestAnEmptyValueMeansTheDefault(t *testing.T) {
+	t.Parallel()
+	want, err := config.Parse(flags(flex), region)
+	require.NoError(t, err)
+
+	got, err := config.Parse(flags(flex+"domainName= certificateArn= hostedZoneId= adminTokenSecretArn= deleteData= retention="), region)
+
+	require.NoError(t, err)
+	assert.Equal(t, want, got)
+}
+
 func TestMistakesAreNamed(t *testing.T) {
 	t.Parallel()
 	const certificate = "certificateArn=arn:aws:acm:eu-central-1:111122223333:certificate/abc"
@@ -75,6 +95,9 @@ func TestMistakesAreNamed(t *testing.T) {
 		"database=Flex":      `database must be flex, dedicated or existing, not "Flex"`,
 		"atlasOrgId=my-org":  "atlasOrgId must be the 24 hex digits",
 
+		flex + "stage=":                "stage is empty",
+		flex + "max-attempts=5":        "max-attempts is not a setting; maxAttempts is",
+		flex + "DELETE_DATA=true":      "DELETE_DATA is not a setting; deleteData is",
 		flex + "stage=Prod":            "stage must be up to 20 lower-case",
 		flex + "region=Frankfurt":      "region must be an AWS region",
 		flex + "deleteData=yes":        "deleteData must be true or false",

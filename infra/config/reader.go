@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
@@ -42,8 +43,15 @@ func flatten(value any) string {
 			items[i] = flatten(item)
 		}
 		return strings.Join(items, ",")
+	case string:
+		// The CLI passes whatever follows -c as a string, a JSON array too.
+		var items []any
+		if json.Unmarshal([]byte(v), &items) == nil && items != nil {
+			return flatten(items)
+		}
+		return strings.TrimSpace(v)
 	default:
-		return strings.TrimSpace(fmt.Sprint(v))
+		return fmt.Sprint(v)
 	}
 }
 
@@ -133,18 +141,20 @@ func (r *reader) refuse(when string, keys ...string) {
 	}
 }
 
-// ours matches a key that was meant for this app: CDK's own all have a colon or a hyphen.
+// ours matches a key that cannot be CDK's own: those all have a colon or a hyphen.
 var ours = regexp.MustCompile(`^\w+$`)
+
+var separators = strings.NewReplacer("-", "", "_", "")
 
 // refuseUnknown fails for each key that nobody has asked for, so that a typo is not silent.
 func (r *reader) refuseUnknown() {
 	for _, key := range slices.Sorted(maps.Keys(r.context)) {
-		if !ours.MatchString(key) || slices.Contains(r.known, key) {
+		if slices.Contains(r.known, key) {
 			continue
 		}
-		if i := slices.IndexFunc(r.known, func(k string) bool { return strings.EqualFold(k, key) }); i >= 0 {
+		if i := slices.IndexFunc(r.known, func(k string) bool { return strings.EqualFold(k, separators.Replace(key)) }); i >= 0 {
 			r.fail(key, "is not a setting; %s is", r.known[i])
-		} else {
+		} else if ours.MatchString(key) {
 			r.fail(key, "is not a setting")
 		}
 	}

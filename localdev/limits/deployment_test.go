@@ -138,7 +138,10 @@ func (d deployment) summary(t testing.TB, held api.LeaseRef) api.FindingsSummary
 		if !record.Pending {
 			return record.Summary
 		}
-		t.Log("findings are pending; the sweep says:", d.Sweep(t.Context()))
+		t.Log("the findings are left to a sweep")
+		if err := d.Sweep(t.Context()); err != nil {
+			t.Log(err) // One that runs out of time fails, and the next goes on.
+		}
 	}
 	require.FailNow(t, "the findings are still pending")
 	return api.FindingsSummary{}

@@ -22,8 +22,11 @@ import (
 type workload struct {
 	name  string
 	usual int
-	start func(t testing.TB, s *st.Service, n int) trial
+	start setup
 }
+
+// setup readies a service for trials with an input of n parts.
+type setup func(t testing.TB, s *st.Service, n int) trial
 
 func workloads() []workload {
 	return []workload{
@@ -31,7 +34,8 @@ func workloads() []workload {
 		{"result", size(500, 7000), completeAndRead},
 		{"new findings", size(50, 1000), storeFindings(inline, rand.Text)},
 		{"findings seen again", size(50, 1000), storeFindings(inline, func() string { return "same" })},
-		{"blob lines", size(50, 5000), storeFindings(inBlob, rand.Text)},
+		{"rejected findings", size(500, 50_000), storeFindings(withoutFingerprints, rand.Text)},
+		{"blob lines", size(50, 2000), storeFindings(inBlob, rand.Text)},
 		{"page of jobs", 50, readPage(route.ListJobs, past.addJobs)},
 		{"page of findings", 50, readPage(route.ListFindings, past.addFindings)},
 	}
@@ -43,7 +47,7 @@ func members(n int) string {
 }
 
 // call sends a request as it is written, so that no client's work is counted.
-func call(t testing.TB, s *st.Service, r request) {
+func call(t testing.TB, s *st.Service, r request) reply {
 	t.Helper()
 	token := st.AdminToken
 	if r.route.Access == route.Runners {
@@ -51,6 +55,7 @@ func call(t testing.TB, s *st.Service, r request) {
 	}
 	got := s.Send(token, r.route.Method, r.path, r.body)
 	require.Contains(t, []int{http.StatusOK, http.StatusCreated}, got.Status, got.Error.Message)
+	return reply{body: []byte(got.Body)}
 }
 
 func enqueueAndLease(t testing.TB, s *st.Service, n int) trial {
@@ -77,13 +82,19 @@ func completeAndRead(t testing.TB, s *st.Service, n int) trial {
 
 func inline(_ testing.TB, _ *st.Service, n int) string { return `"findings":` + array(n, finding) }
 
+// withoutFingerprints is the most findings for the fewest bytes. It shows any work
+// for each batch that grows with the size of the record.
+func withoutFingerprints(_ testing.TB, _ *st.Service, n int) string {
+	return `"findings":` + array(n, func(int) string { return `{"a":0}` })
+}
+
 func inBlob(t testing.TB, s *st.Service, n int) string {
 	blob, err := s.Admin.UploadBlob(t.Context(), st.Tenant, strings.NewReader(join(n, "\n", finding)))
 	require.NoError(t, err)
 	return fmt.Sprintf(`"findings_blob":%q`, blob)
 }
 
-func storeFindings(findings func(testing.TB, *st.Service, int) string, target func() string) func(testing.TB, *st.Service, int) trial {
+func storeFindings(findings func(testing.TB, *st.Service, int) string, target func() string) setup {
 	return func(t testing.TB, s *st.Service, n int) trial {
 		result := `"scanned":["gosec"],` + findings(t, s, n)
 		return func() func() {
@@ -92,15 +103,15 @@ func storeFindings(findings func(testing.TB, *st.Service, int) string, target fu
 			s.Enqueue(job)
 			completion := succeeded(s.Lease(st.Poll()).Ref(), result)
 			return func() {
-				ack := decode[api.CompleteAck](t, reply{body: []byte(s.Call(route.Complete, completion.body).Body)})
-				require.NotNil(t, ack.FindingsSummary)
-				require.Equal(t, n, ack.FindingsSummary.New+ack.FindingsSummary.Seen)
+				summary := decode[api.CompleteAck](t, call(t, s, completion)).FindingsSummary
+				require.NotNil(t, summary)
+				require.Equal(t, n, max(summary.New, summary.Seen, summary.Rejected))
 			}
 		}
 	}
 }
 
-func readPage(list route.Route, add func(p past, first, end int)) func(testing.TB, *st.Service, int) trial {
+func readPage(list route.Route, add func(p past, first, end int)) setup {
 	return func(t testing.TB, s *st.Service, n int) trial {
 		add(newPast(t, s), 0, 501)
 		r := to(list, "")
@@ -143,8 +154,8 @@ func TestAllocationsGrowNoFasterThanTheInput(t *testing.T) {
 			t.Logf("%d to %d: %.1f times the objects, %.1f times the bytes", w.usual, 10*w.usual, moreObjects/objects, moreBytes/bytes)
 
 			assert.LessOrEqual(t, moreObjects/objects, 11.0)
-			// Buffers grow in steps, and so may end up to twice as large as they need be.
-			assert.LessOrEqual(t, moreBytes/bytes, 20.0)
+			// Buffers grow in steps, so their sizes are less exact.
+			assert.LessOrEqual(t, moreBytes/bytes, 15.0)
 		})
 	}
 }

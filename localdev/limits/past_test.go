@@ -95,7 +95,7 @@ func leaseCost(s *st.Service) st.Cost {
 	return s.Examined(s.DB(st.Tenant), func() { s.Lease(st.Poll()) })
 }
 
-func TestALongPastCostsNothing(t *testing.T) {
+func TestNothingReadsALongPast(t *testing.T) {
 	t.Parallel()
 	s, n := st.Start(t), pastSize()
 	p := newPast(t, s)

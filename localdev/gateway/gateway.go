@@ -59,7 +59,9 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	status := refused.write(w, id)
-	g.log.Warn("answered by the gateway", "request_id", id, "method", r.Method, "path", r.URL.EscapedPath(),
+	// The route and not the path, in which a token may have been put by mistake.
+	matched, _, _ := g.router.match(r.Method, r.URL.EscapedPath())
+	g.log.Warn("answered by the gateway", "request_id", id, "method", r.Method, "route", matched.Path,
 		"status", status, "type", refused.responseType, "cause", refused.cause.Error())
 }
 

@@ -78,6 +78,9 @@ func (r EnqueueRequest) Validate() error {
 	if r.MaxAttempts < 0 || r.MaxAttempts > MaxAttempts {
 		return Invalidf("max_attempts must be from 1 to %d", MaxAttempts)
 	}
+	if year := r.RunAt.UTC().Year(); year < 0 || year > 9999 {
+		return Invalidf("run_at must be within the years 0 to 9999, in UTC")
+	}
 	return r.Job.Validate()
 }
 

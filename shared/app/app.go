@@ -9,10 +9,12 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"sync"
 	"time"
 
 	"github.com/aws/aws-lambda-go/lambda"
+	"github.com/aws/aws-lambda-go/lambdacontext"
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -36,6 +38,10 @@ func Serve[In, Out any](function func(*handler.Env) handler.Function[In, Out]) {
 	if err != nil {
 		slog.New(slog.NewJSONHandler(os.Stderr, nil)).Error("cannot start", "error", err.Error())
 		os.Exit(1)
+	}
+	// Go does not know where Lambda would end the process, and might collect too late.
+	if megabytes := int64(lambdacontext.MemoryLimitInMB); megabytes > 0 {
+		debug.SetMemoryLimit(megabytes << 20 * 6 / 10)
 	}
 	lambda.Start(function(env))
 }

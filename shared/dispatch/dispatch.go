@@ -57,7 +57,7 @@ func (d *Dispatcher) Lease(ctx context.Context, c queue.Claim, only []string, no
 	if err != nil {
 		return nil, err
 	}
-	lanes, err := queue.LanesFor(ctx, d.hints, byLane.Keys, bson.M{"executor": c.Executor}, c.Labels)
+	lanes, _, err := queue.LanesFor(ctx, d.hints, byLane.Keys, bson.M{"executor": c.Executor}, c.Labels)
 	if err != nil {
 		return nil, err
 	}

@@ -70,7 +70,10 @@ func complete(ctx context.Context, c *call, r api.CompleteRequest) (api.Complete
 		return api.CompleteAck{}, err
 	}
 	if err := checkFindingsBlob(ctx, c, result.FindingsBlob); err != nil {
-		return api.CompleteAck{}, err
+		// A caller that no longer holds the job is told that, whatever its blob.
+		if _, _, lost := t.Jobs.Held(ctx, r.LeaseRef); !errors.Is(lost, api.ErrLeaseLost) {
+			return api.CompleteAck{}, err
+		}
 	}
 
 	done, err := t.Jobs.Complete(ctx, r.LeaseRef, result, c.now)

@@ -79,10 +79,12 @@ func (c *call) param(name string) string {
 	return strings.ToValidUTF8(text, "\uFFFD")
 }
 
-// connect sets c.store.
+// connect sets c.store, ready for use.
 func (c *call) connect(ctx context.Context) (err error) {
-	c.store, err = c.env.prepared(ctx)
-	return err
+	if c.store, err = c.env.Store(ctx); err != nil {
+		return err
+	}
+	return c.store.Prepare(ctx)
 }
 
 // open connects and returns the call's tenant, or [api.ErrNotFound].

@@ -41,15 +41,6 @@ type Blobs interface {
 	Download(ctx context.Context, tenant, blob string, now time.Time) (api.Download, error)
 }
 
-// prepared returns the store, ready for use.
-func (e *Env) prepared(ctx context.Context) (*store.Store, error) {
-	s, err := e.Store(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return s, s.Prepare(ctx)
-}
-
 // Function is a Lambda function from events of type In to replies of type Out.
 type Function[In, Out any] func(context.Context, In) (Out, error)
 

@@ -57,6 +57,7 @@ func TestBadInputIsNamedAndWritesNothing(t *testing.T) {
 		{route.Enqueue, beside(`"max_attempts":0`), "invalid: max_attempts"},
 		{route.Enqueue, beside(`"max_attempts":101`), "invalid: max_attempts"},
 		{route.Enqueue, beside(`"run_at":"2030-01-01"`), "invalid: run_at must be an RFC 3339 time"},
+		{route.Enqueue, beside(`"run_at":"9999-12-31T23:59:59-10:00"`), "invalid: run_at must be within"},
 		{route.Enqueue, beside(`"priorty":1`), "invalid: unknown field priorty"},
 		{route.CancelJob, `{"force":true}`, "invalid: unknown field force"},
 		{route.PatchTenant, `{}`, "invalid: paused is required"},

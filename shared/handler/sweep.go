@@ -50,7 +50,7 @@ func sweepNow(ctx context.Context, c *call) (api.SweepReport, error) {
 }
 
 func (e *Env) sweep(ctx context.Context, budget time.Duration) (sweep.Report, error) {
-	s, err := e.prepared(ctx)
+	s, err := e.Store(ctx)
 	if err != nil {
 		return sweep.Report{}, err
 	}

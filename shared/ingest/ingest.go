@@ -32,7 +32,7 @@ type Blobs interface {
 // marks it delivered. d.Done.Summary is then final. It reads the clock for each
 // batch, so that a long delivery does not date changes before a reader's last look.
 func Deliver(ctx context.Context, t *tenant.Tenant, blobs Blobs, d *queue.Delivery, now func() time.Time) error {
-	r := run{tenant: t, delivery: d, now: now, scan: findings.Scan{
+	r := run{tenant: t, delivery: d, now: now, saved: d.Done.Items, scan: findings.Scan{
 		TargetID: d.TargetID, JobID: d.JobID, AttemptID: d.AttemptID, StartedAt: d.StartedAt, EndedAt: d.EndedAt,
 	}}
 	for next, err := range items(ctx, t, blobs, d) {
@@ -60,6 +60,7 @@ type run struct {
 
 	batch []item // all for one store
 	bytes int
+	saved int // items, at the last checkpoint
 }
 
 func (r *run) add(ctx context.Context, next item) error {
@@ -67,12 +68,25 @@ func (r *run) add(ctx context.Context, next item) error {
 		if err := r.flush(ctx); err != nil {
 			return err
 		}
-		if err := r.tenant.Jobs.SaveCheckpoint(ctx, r.delivery); err != nil {
+		if err := r.checkpoint(ctx); err != nil {
 			return err
 		}
 	}
 	r.batch, r.bytes = append(r.batch, next), r.bytes+len(next.finding)
 	return nil
+}
+
+// bytesPerItem spaces the checkpoints. Each makes MongoDB write the whole record
+// again, so the larger its result, the more work must lie between two.
+const bytesPerItem = 256
+
+func (r *run) checkpoint(ctx context.Context) error {
+	d := r.delivery
+	if d.Done.Items-r.saved < len(d.Result.Doc)/bytesPerItem {
+		return nil
+	}
+	r.saved = d.Done.Items
+	return r.tenant.Jobs.SaveCheckpoint(ctx, d)
 }
 
 // flush stores the batch and moves the delivery past it.

@@ -132,6 +132,16 @@ func TestASweepThatOvertakesACompletionChangesNoCount(t *testing.T) {
 	assert.Len(t, s.Findings(api.FindingQuery{}), 2)
 }
 
+func TestALargeResultIsNotRewrittenForEachBatch(t *testing.T) {
+	t.Parallel()
+	s := st.Start(t)
+	lease := begin(s, "j")
+	sent := s.Commands(func() {
+		assert.Equal(t, 100_001, s.Complete(lease, `{"findings":[{}`+strings.Repeat(",{}", 100_000)+`]}`).FindingsSummary.Rejected)
+	})
+	assert.Less(t, len(sent), 25)
+}
+
 func TestBlobLines(t *testing.T) {
 	t.Parallel()
 	s := st.Start(t)
@@ -171,6 +181,7 @@ func TestABlobThatIsMissingOrAnotherTenantsIsRefused(t *testing.T) {
 	_, err = s.Runner.Complete(t.Context(), st.Completion(lease, fmt.Sprintf(`{"findings_blob":%q}`, blob)))
 	require.ErrorIs(t, err, api.ErrInvalid)
 	assert.True(t, s.Complete(lease, `{}`).Recorded, "the lease is still good")
+	assert.Equal(t, api.ReasonAlreadyRecorded, s.Complete(lease, fmt.Sprintf(`{"findings_blob":%q}`, blob)).Reason)
 }
 
 // flaky breaks every stream after some bytes, and notes where each began.

@@ -45,6 +45,12 @@ func IsDuplicate(err error) bool { return hasCode(err, CodeDuplicateKey) && !unc
 // IsTooLarge reports whether a document would have passed MongoDB's 16 MiB.
 func IsTooLarge(err error) bool { return hasCode(err, 10334, 17419, 17420) }
 
+// IsIndexConflict reports whether an index could not be created because one with
+// its keys or its name differs from it.
+func IsIndexConflict(err error) bool {
+	return hasCode(err, codeIndexOptionsConflict, codeIndexKeyConflict)
+}
+
 // IsCaseClash reports whether a database could not be created because another
 // has the same name but for case.
 func IsCaseClash(err error) bool { return hasCode(err, codeDatabaseDifferCase) }

@@ -47,7 +47,7 @@ func EnsureIndexes(ctx context.Context, c *mongo.Collection, indexes ...Index) e
 		models[i] = index.model()
 	}
 	_, err := c.Indexes().CreateMany(ctx, models)
-	if hasCode(err, codeIndexOptionsConflict, codeIndexKeyConflict) {
+	if IsIndexConflict(err) {
 		// Another program has one of them, under its own name or with its own options.
 		if missing, listErr := missingOf(ctx, c, indexes); listErr == nil && len(missing) < len(indexes) {
 			return EnsureIndexes(ctx, c, missing...)

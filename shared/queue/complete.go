@@ -69,7 +69,7 @@ func (q *Queue) Complete(ctx context.Context, ref api.LeaseRef, r Result, now ti
 	return done, nil
 }
 
-var completionFields = with(with(bson.M{"history": lastAttempt}, readyFields), deliveryFields)
+var completionFields = with(bson.M{"history": lastAttempt}, readyFields, deliveryFields)
 
 // afterBackoff is an expression for when a job that has just failed is due
 // again: the base, doubled for each earlier attempt, give or take a fifth.

@@ -3,7 +3,6 @@ package queue
 import (
 	"context"
 	"encoding/json"
-	"maps"
 	"slices"
 	"time"
 
@@ -18,9 +17,10 @@ import (
 // Lane is the set of labels that a job needs, as one value to index: the folded
 // labels as a JSON array. A lease looks only at the head of each lane that its
 // runner can take, so its cost does not depend on the backlog.
-//
-// The empty lane is that of records not yet stamped.
 type Lane string
+
+// unstamped is the lane of another program's records, until they get their own.
+const unstamped Lane = ""
 
 // LaneOf returns the lane of a job with these labels.
 func LaneOf(labels []string) Lane { return laneOfFolded(api.FoldLabels(labels)) }
@@ -33,7 +33,7 @@ func laneOfFolded(folded []string) Lane {
 // Labels returns the lane's folded labels.
 func (l Lane) Labels() []string {
 	labels := []string{}
-	_ = json.Unmarshal([]byte(l), &labels) // Only the empty lane fails, and it has none.
+	_ = json.Unmarshal([]byte(l), &labels) // Only the unstamped lane fails, and it has none.
 	return labels
 }
 
@@ -48,13 +48,13 @@ const fewLabels = 3
 
 // LanesFor returns every lane that a runner with these folded labels might find
 // work in, among the documents of c that match filter. The index must have
-// "lane" straight after the filter's keys.
-func LanesFor(ctx context.Context, c *mongo.Collection, index bson.D, filter bson.M, folded []string) ([]Lane, error) {
+// "lane" straight after the filter's keys. If it has looked them up, they all exist.
+func LanesFor(ctx context.Context, c *mongo.Collection, index bson.D, filter bson.M, folded []string) (lanes []Lane, lookedUp bool, err error) {
 	if len(folded) <= fewLabels {
-		return subsets(folded), nil
+		return subsets(folded), false, nil
 	}
 	// This shape is served by one index key for each lane.
-	lanes, err := mongodb.Collect[struct {
+	existing, err := mongodb.Collect[struct {
 		Lane Lane `bson:"_id"`
 	}](ctx)(c.Aggregate(ctx, bson.A{
 		bson.M{"$match": filter},
@@ -62,16 +62,15 @@ func LanesFor(ctx context.Context, c *mongo.Collection, index bson.D, filter bso
 		bson.M{"$group": bson.M{"_id": "$lane"}},
 	}, options.Aggregate().SetHint(index).SetBatchSize(10_000)))
 
-	var suitable []Lane
-	for _, found := range lanes {
+	for _, found := range existing {
 		if found.Lane.Suits(folded) {
-			suitable = append(suitable, found.Lane)
+			lanes = append(lanes, found.Lane)
 		}
 	}
-	return suitable, err
+	return lanes, true, err
 }
 
-// subsets returns the empty lane, and the lane of every subset of folded.
+// subsets returns the unstamped lane, and the lane of every subset of folded.
 func subsets(folded []string) []Lane {
 	sets := [][]string{{}}
 	for _, label := range folded {
@@ -79,7 +78,7 @@ func subsets(folded []string) []Lane {
 			sets = append(sets, append(slices.Clone(without), label))
 		}
 	}
-	lanes := []Lane{""}
+	lanes := []Lane{unstamped}
 	for _, labels := range sets {
 		lanes = append(lanes, laneOfFolded(labels))
 	}
@@ -113,10 +112,4 @@ func (q *Queue) NextDue(ctx context.Context, executor string, lane Lane) (time.T
 
 func queued(executor string) bson.M {
 	return bson.M{"status": api.StatusQueued, "job.executor": executor}
-}
-
-// with adds more to m, and returns m.
-func with(m, more bson.M) bson.M {
-	maps.Copy(m, more)
-	return m
 }

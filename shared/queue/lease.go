@@ -2,11 +2,9 @@ package queue
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"slices"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -97,81 +95,6 @@ func (q *Queue) Replay(ctx context.Context, c Claim) (*api.Lease, error) {
 		return nil, err
 	}
 	return q.leaseOf(record), nil
-}
-
-// leaseNext claims the record at the head of the line. If that is not a job to
-// hand out, it clears the way and claims again.
-func (q *Queue) leaseNext(ctx context.Context, c Claim, now time.Time) (*api.Lease, error) {
-	for stamped := false; ; {
-		lanes, err := LanesFor(ctx, q.jobs, byLane.Keys, queued(c.Executor), c.Labels)
-		if stamped {
-			lanes = slices.DeleteFunc(lanes, func(l Lane) bool { return l == "" })
-		}
-		if err != nil || len(lanes) == 0 {
-			return nil, err
-		}
-
-		token := rand.Text()
-		record, err := q.claim(ctx, c, lanes, token, now)
-		fields := document.Read("", record)
-		switch {
-		case mongodb.IsAbsent(err) && (len(c.Labels) <= fewLabels || !slices.Contains(lanes, "")):
-			return nil, nil
-		case mongodb.IsAbsent(err):
-			// Someone else stamped what we saw, perhaps into a lane that we did not list.
-			stamped, err = true, q.stampFor(ctx, c, now)
-		case err != nil:
-		case fields.String("lease_token") == token:
-			_, problem := decodeJob(record)
-			if problem == nil {
-				return q.leaseOf(record), nil
-			}
-			_, err = q.jobs.UpdateOne(ctx, bson.M{"_id": record.Lookup("_id"), "lease_token": token}, failUndecodable(problem, now))
-		case fields.Has("lane"):
-			_, err = q.endCancelled(ctx, now)
-			stamped = false // Those may be all that were stamped for this claim.
-		default:
-			stamped, err = true, q.stampFor(ctx, c, now)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-}
-
-// claim leases the first due record in the lanes, and returns it. A record that
-// is not stamped, or has a cancel pending, is returned untouched.
-func (q *Queue) claim(ctx context.Context, c Claim, lanes []Lane, token string, now time.Time) (bson.Raw, error) {
-	deadline := bson.M{"$add": bson.A{now.Add(q.policy.DeadlineGrace), "$timeout_ms"}} // null without a timeout
-	leased := bson.M{
-		"status":           api.StatusLeased,
-		"lease_token":      token,
-		"leased_by":        mongodb.Literal(c.RunnerID),
-		"lease_expires_at": bson.M{"$min": bson.A{now.Add(c.TTL), deadline}},
-		"heartbeat_at":     now,
-		"attempts":         bson.M{"$add": bson.A{number("$attempts", 0), 1}},
-		"updated_at":       now,
-		"attempt_id":       digest(token),
-		"started_at":       now,
-		"deadline_at":      deadline,
-		"credential":       mongodb.Literal(c.Credential),
-		"lease_key":        c.Key,
-	}
-	blocked := bson.M{"$or": bson.A{cancelPending, bson.M{"$lte": bson.A{"$lane", nil}}}}
-	update := bson.A{bson.M{"$replaceWith": cond(blocked, "$$ROOT", bson.M{"$mergeObjects": bson.A{"$$ROOT", leased}})}}
-	opts := options.FindOneAndUpdate().
-		SetHint(byLane.Keys).SetSort(leaseOrder).SetReturnDocument(options.After).SetProjection(leaseFields)
-
-	for {
-		some, err := q.narrow(ctx, c.Executor, lanes, now)
-		if err != nil {
-			return nil, err
-		}
-		record, err := q.jobs.FindOneAndUpdate(ctx, due(c.Executor, some, now), update, opts).Raw()
-		if !mongodb.IsAbsent(err) || len(some) == len(lanes) {
-			return record, err
-		}
-	}
 }
 
 var leaseFields = bson.M{"history": 0, "result": 0}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/werkbank-dev/werkbank/shared/document"
@@ -22,7 +21,7 @@ var leaseOrder = mongodb.Keys("rank", "run_at", "created_at")
 func due(executor string, lanes []Lane, now time.Time) bson.M {
 	values := make(bson.A, len(lanes))
 	for i, lane := range lanes {
-		if lane != "" {
+		if lane != unstamped {
 			values[i] = lane
 		}
 	}
@@ -37,7 +36,7 @@ func due(executor string, lanes []Lane, now time.Time) bson.M {
 const mergeableLanes = 190
 
 // narrow returns at most mergeableLanes of the lanes, among them the one with
-// the first due record. It may return [mongo.ErrNoDocuments] if none is due.
+// the first due record. It may return none if none is due.
 func (q *Queue) narrow(ctx context.Context, executor string, lanes []Lane, now time.Time) ([]Lane, error) {
 	if len(lanes) <= mergeableLanes {
 		return lanes, nil
@@ -55,9 +54,6 @@ func (q *Queue) narrow(ctx context.Context, executor string, lanes []Lane, now t
 		if best == nil || compareHeads(head, bestHead) < 0 {
 			best, bestHead = some, head
 		}
-	}
-	if best == nil {
-		return nil, mongo.ErrNoDocuments
 	}
 	return best, nil
 }

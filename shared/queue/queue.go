@@ -11,6 +11,7 @@ package queue
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -85,6 +86,15 @@ func (q *Queue) EnsureIndexes(ctx context.Context) error {
 
 func (q *Queue) notFound(id string) error {
 	return api.Errorf(api.CodeNotFound, "tenant %s has no job %.200q", q.tenant, id)
+}
+
+// with returns one map with the fields of all.
+func with(all ...bson.M) bson.M {
+	joined := bson.M{}
+	for _, m := range all {
+		maps.Copy(joined, m)
+	}
+	return joined
 }
 
 // set returns an update pipeline that sets fields, whose values are expressions.

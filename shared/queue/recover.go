@@ -35,21 +35,21 @@ func (q *Queue) Recover(ctx context.Context, now time.Time) (report api.SweepRep
 		}
 	}
 
-	s.Lanes, err = q.backlog(ctx, bson.M{}, "$lane")
+	s.Lanes, err = q.backlog(ctx, allLanes)
 	if err != nil || !slices.ContainsFunc(s.Lanes, func(b Backlog) bool { return b.cancelRequested }) {
 		return report, s, err
 	}
 	ended, err := q.endCancelled(ctx, now)
 	report.Cancelled += ended
 	if err == nil {
-		s.Lanes, err = q.backlog(ctx, bson.M{}, "$lane")
+		s.Lanes, err = q.backlog(ctx, allLanes)
 	}
 	return report, s, err
 }
 
 // HasUnstamped reports whether a survey from [Queue.Recover] calls for [Queue.StampAll].
 func (s Survey) HasUnstamped() bool {
-	return slices.ContainsFunc(s.Lanes, func(b Backlog) bool { return b.Lane == "" })
+	return slices.ContainsFunc(s.Lanes, func(b Backlog) bool { return b.Lane == unstamped })
 }
 
 // cancelUntimed reports whether a flight has a cancel, from another program,
@@ -75,6 +75,7 @@ func (q *Queue) reclaim(ctx context.Context, now time.Time) (api.SweepReport, er
 	defer cancel()
 
 	var report api.SweepReport
+	lapsed := bson.M{"status": inFlight, "lease_expires_at": bson.M{"$not": bson.M{"$gte": now}}}
 	notCancelled := bson.M{"$ne": true}
 	for _, fate := range []struct {
 		filter, fields bson.M
@@ -93,7 +94,6 @@ func (q *Queue) reclaim(ctx context.Context, now time.Time) (api.SweepReport, er
 			bson.M{"status": api.StatusCancelled}, &report.Cancelled,
 		},
 	} {
-		lapsed := bson.M{"status": inFlight, "lease_expires_at": bson.M{"$not": bson.M{"$gte": now}}}
 		update := set(with(endAttempt(api.OutcomeLapsed, "", now), fate.fields))
 		result, err := q.jobs.UpdateMany(ctx, with(lapsed, fate.filter), update, options.UpdateMany().SetHint(byExpiry.Keys))
 		if err != nil {
@@ -110,12 +110,10 @@ const purgeBatch = 1000
 // Purge deletes the jobs that ended before cutoff, but for those whose findings
 // are pending. With nothing to delete it is one read.
 func (q *Queue) Purge(ctx context.Context, cutoff time.Time) error {
-	old := func() bson.M {
-		before := bson.M{"$lt": cutoff}
-		return bson.M{"status": ended, "created_at": before, "updated_at": before, "findings_pending": bson.M{"$ne": true}}
-	}
+	before := bson.M{"$lt": cutoff}
+	old := bson.M{"status": ended, "created_at": before, "updated_at": before, "findings_pending": bson.M{"$ne": true}}
 	for {
-		records, err := mongodb.Collect[bson.Raw](ctx)(q.jobs.Find(ctx, old(), options.Find().
+		records, err := mongodb.Collect[bson.Raw](ctx)(q.jobs.Find(ctx, old, options.Find().
 			SetHint(newestByStatus.Keys).SetProjection(bson.M{"_id": 1}).SetLimit(purgeBatch).SetBatchSize(purgeBatch)))
 		if err != nil || len(records) == 0 {
 			return err
@@ -124,7 +122,7 @@ func (q *Queue) Purge(ctx context.Context, cutoff time.Time) error {
 		for i, record := range records {
 			ids[i] = record.Lookup("_id")
 		}
-		filter := with(old(), bson.M{"_id": bson.M{"$in": ids}})
+		filter := with(old, bson.M{"_id": bson.M{"$in": ids}})
 		if _, err := q.jobs.DeleteMany(ctx, filter, options.DeleteMany().SetHint(mongodb.Keys("_id"))); err != nil {
 			return err
 		}

@@ -28,6 +28,10 @@ func ParseResult(jobID string, object json.RawMessage) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	// It can grow, as 1e9 does to 1000000000.0, and the record must fit in a reply.
+	if size, over := document.CheckSize(doc, api.MaxBodyBytes); over {
+		return Result{}, api.TooLarge("result, with its numbers written out,", int64(size), api.MaxBodyBytes)
+	}
 	fields := document.Read("result", doc)
 	if fields.Has("status") && fields.String("status") == "" {
 		return Result{}, api.Invalidf("result.status must be a final status, or absent")

@@ -48,11 +48,11 @@ func (q *Queue) Survey(ctx context.Context) (Survey, error) {
 	if s.Flights, err = q.flights(ctx); err != nil {
 		return s, err
 	}
-	if s.Lanes, err = q.backlog(ctx, bson.M{"lane": bson.M{"$gt": ""}}, "$lane"); err != nil {
+	if s.Lanes, err = q.backlog(ctx, stampedLanes); err != nil {
 		return s, err
 	}
-	unstamped, err := q.backlog(ctx, bson.M{"lane": nil}, "$job.labels")
-	s.Lanes = append(s.Lanes, unstamped...)
+	others, err := q.backlog(ctx, unstampedLabels)
+	s.Lanes = append(s.Lanes, others...)
 	return s, err
 }
 
@@ -77,15 +77,23 @@ func (q *Queue) flights(ctx context.Context) ([]Flight, error) {
 	return flights, err
 }
 
-// backlog groups the queued records that match filter by executor and by the
-// field laneOrLabels. Grouped by lane, it reads only the index.
-func (q *Queue) backlog(ctx context.Context, filter bson.M, laneOrLabels string) ([]Backlog, error) {
+// grouping says which queued records to count, and by what beside their executor.
+type grouping struct{ filter, by bson.M }
+
+// Grouping by lane reads only the index.
+var (
+	allLanes        = grouping{nil, bson.M{"lane": "$lane"}}
+	stampedLanes    = grouping{bson.M{"lane": bson.M{"$gt": ""}}, allLanes.by}
+	unstampedLabels = grouping{bson.M{"lane": nil}, bson.M{"labels": bson.M{"$ifNull": bson.A{"$job.labels", bson.A{}}}}}
+)
+
+func (q *Queue) backlog(ctx context.Context, g grouping) ([]Backlog, error) {
 	ctx, cancel := mongodb.Slow(ctx)
 	defer cancel()
 	groups, err := mongodb.Collect[bson.Raw](ctx)(q.jobs.Aggregate(ctx, bson.A{
-		bson.M{"$match": with(filter, bson.M{"status": api.StatusQueued})},
+		bson.M{"$match": with(g.filter, bson.M{"status": api.StatusQueued})},
 		bson.M{"$group": bson.M{
-			"_id":     bson.M{"executor": "$job.executor", "lane": laneOrLabels},
+			"_id":     with(g.by, bson.M{"executor": "$job.executor"}),
 			"count":   bson.M{"$sum": 1},
 			"run_at":  bson.M{"$min": "$run_at"},
 			"oldest":  bson.M{"$min": "$created_at"},
@@ -99,8 +107,8 @@ func (q *Queue) backlog(ctx context.Context, filter bson.M, laneOrLabels string)
 		fields := document.Read("", group)
 		key := document.Read("", fields.Document("_id"))
 		lane := Lane(key.String("lane"))
-		if laneOrLabels != "$lane" {
-			lane = LaneOf(key.Strings("lane"))
+		if key.Has("labels") {
+			lane = LaneOf(key.Strings("labels"))
 		}
 		lanes[i] = Backlog{
 			Ready:           Ready{Executor: key.String("executor"), Lane: lane, RunAt: fields.Time("run_at")},

@@ -71,6 +71,13 @@ func (s *Store) Prepare(ctx context.Context) error {
 	return s.CheckFormat(ctx)
 }
 
+// Reprepare is [Store.Prepare] without the memory of its success, for a process
+// that may have outlived a reset of the data or an upgrade of the format.
+func (s *Store) Reprepare(ctx context.Context) error {
+	s.prepared.Store(false)
+	return s.Prepare(ctx)
+}
+
 // CheckFormat refuses data in a format that this build does not know. It only reads.
 func (s *Store) CheckFormat(ctx context.Context) error {
 	if s.prepared.Load() {

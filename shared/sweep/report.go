@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/werkbank-dev/werkbank/shared/api"
@@ -21,8 +22,9 @@ type Report struct {
 	PendingFindings int
 }
 
-func report(visits []*visit, faults []error, now time.Time) Report {
-	r := Report{Tenants: len(visits)}
+func report(visits []*visit, unadopted []error, other error, now time.Time) Report {
+	r := Report{Tenants: len(visits) + len(unadopted), Failed: len(unadopted)}
+	faults := slices.Concat(unadopted, []error{other})
 	for _, v := range visits {
 		add(&r.SweepReport, v.did)
 		r.PendingFindings += v.pending

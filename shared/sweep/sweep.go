@@ -40,6 +40,9 @@ type Sweeper struct {
 // Leases come first, for all tenants and for at most leaseTime, so that the slow
 // chores of one never keep a job from another, nor the other way round.
 func (s Sweeper) Run(ctx context.Context, leaseTime time.Duration) (Report, error) {
+	if err := s.Store.Reprepare(ctx); err != nil {
+		return Report{}, err
+	}
 	entries, err := s.inTurn(ctx)
 	if err != nil {
 		return Report{}, err
@@ -57,15 +60,15 @@ func (s Sweeper) Run(ctx context.Context, leaseTime time.Duration) (Report, erro
 	defer stop()
 	defer time.AfterFunc(leaseTime, stop).Stop()
 	each(first, visits, (*visit).recover)
-	faults := []error{s.saveStart(ctx, visits)}
+	saveErr := s.saveStart(ctx, visits)
 
-	adopted, err := s.adopt(ctx, entries, before)
+	adopted, unadopted := s.adopt(ctx, entries, before)
 	each(ctx, adopted, (*visit).recover)
 	visits = append(visits, adopted...)
 
 	// In a new order each time: chores are resumable, so any share of time helps.
 	each(ctx, shuffled(visits), (*visit).chores)
-	return report(visits, append(faults, err), s.Now()), nil
+	return report(visits, unadopted, saveErr, s.Now()), nil
 }
 
 // each runs a step of the visits, a few at a time, until ctx is done.
@@ -110,11 +113,13 @@ func (s Sweeper) saveStart(ctx context.Context, visits []*visit) error {
 	return s.Store.SaveSweepStart(ctx, later[i].entry.ID)
 }
 
-// adopt registers the tenants whose databases another program has made.
-func (s Sweeper) adopt(ctx context.Context, known []tenant.Entry, before dispatch.Snapshot) ([]*visit, error) {
+// adopt registers the tenants whose databases another program has made. It
+// returns their visits, and a fault for each that it could not adopt.
+func (s Sweeper) adopt(ctx context.Context, known []tenant.Entry, before dispatch.Snapshot) (adopted []*visit, faults []error) {
 	strays, err := s.Store.Tenants.Strays(ctx, known)
-	faults := []error{err}
-	var adopted []*visit
+	if err != nil {
+		faults = append(faults, err)
+	}
 	for _, database := range shuffled(strays) {
 		t, err := s.Store.Tenants.Adopt(ctx, database, s.Now())
 		if t != nil {
@@ -128,9 +133,9 @@ func (s Sweeper) adopt(ctx context.Context, known []tenant.Entry, before dispatc
 		}
 	}
 	if ctx.Err() != nil {
-		return adopted, nil //nolint:nilerr // Out of time is no fault; the next sweep looks again.
+		return adopted, nil // Out of time is no fault; the next sweep looks again.
 	}
-	return adopted, errors.Join(faults...)
+	return adopted, faults
 }
 
 func shuffled[T any](all []T) []T {

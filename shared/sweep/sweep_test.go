@@ -78,6 +78,17 @@ func TestTheSweepRestoresMissingIndexes(t *testing.T) {
 	assert.Equal(t, api.SweepReport{Requeued: 1}, s.Sweep())
 }
 
+func TestTheSweepRebuildsAControlDatabaseThatWasLost(t *testing.T) {
+	t.Parallel()
+	s := st.Start(t)
+	abandon(s, "a")
+	require.NoError(t, s.ControlDB().Drop(t.Context()))
+	s.EnqueueFor("a", st.Job("k"))
+
+	assert.Equal(t, api.SweepReport{Requeued: 1}, s.Sweep())
+	assert.Equal(t, []string{"j", "k"}, s.Drain(api.LeaseRequest{RunnerID: "r", Executor: "docker"}))
+}
+
 func TestSweepsThatRunOutOfTimeStillReachEveryTenant(t *testing.T) {
 	t.Parallel()
 	s := st.Start(t)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -42,9 +43,13 @@ func (r *Registry) register(ctx context.Context, id string, now time.Time) (*Ten
 		return nil, err
 	}
 
-	if err := r.build(entry).Jobs.EnsureIndexes(ctx); mongodb.IsCaseClash(err) {
+	switch err := r.build(entry).Jobs.EnsureIndexes(ctx); {
+	case mongodb.IsCaseClash(err):
 		return nil, api.Invalidf("tenant %s clashes with a database whose name differs from %s only in case", id, name)
-	} else if err != nil {
+	case mongodb.IsDuplicate(err) || mongodb.IsIndexConflict(err):
+		return nil, fmt.Errorf("%w: %w", api.Errorf(api.CodeInternal,
+			"the database %s cannot be adopted: two of its jobs share an id, or its index on job.id is not unique", name), err)
+	case err != nil:
 		return nil, err
 	}
 	if _, err := r.entries.InsertOne(ctx, entry); mongodb.IsDuplicate(err) {
@@ -150,5 +155,5 @@ func (r *Registry) Adopt(ctx context.Context, database string, now time.Time) (*
 	if err != nil || i < 0 {
 		return nil, err
 	}
-	return r.Create(ctx, named[i], now)
+	return r.register(ctx, named[i], now)
 }

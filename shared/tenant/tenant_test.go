@@ -159,6 +159,18 @@ func TestAnotherProgramsDatabaseIsAdopted(t *testing.T) {
 	assert.Equal(t, []string{"j", "j"}, s.Drain(poll("")), "and a poll across tenants sees their jobs")
 }
 
+func TestADatabaseThatCannotBeAdoptedSaysWhy(t *testing.T) {
+	t.Parallel()
+	s := st.Start(t)
+	s.Insert(st.Tenant, st.Original(st.Tenant, "twice", s.Now()), st.Original(st.Tenant, "twice", s.Now()))
+
+	_, err := s.Runner.Lease(t.Context(), st.Poll())
+	require.ErrorContains(t, err, "two of its jobs share an id")
+	report, err := s.Admin.Sweep(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, 1, report.Unfinished)
+}
+
 func TestATenantWhoseDatabaseWasDroppedStartsAfresh(t *testing.T) {
 	t.Parallel()
 	s := st.Start(t)

@@ -36,6 +36,9 @@ type lease struct {
 	renewed time.Time
 
 	progress atomic.Pointer[json.RawMessage] // not yet delivered
+
+	// upSince is from when the service has answered every heartbeat, or nil.
+	upSince atomic.Pointer[time.Time]
 }
 
 func (r *Runner) newLease(granted api.Lease, asked time.Time) *lease {
@@ -121,11 +124,22 @@ func (l *lease) heartbeat(ctx context.Context) (api.HeartbeatAck, error) {
 	if err == nil {
 		l.renewed = sent
 	}
+	if err == nil || errors.Is(err, api.ErrLeaseLost) {
+		l.upSince.CompareAndSwap(nil, &sent)
+	} else {
+		l.upSince.Store(nil)
+	}
 	// Progress that the service will not take must not cost the lease either.
 	if err == nil || badContent(err) {
 		l.progress.CompareAndSwap(progress, nil)
 	}
 	return ack, err
+}
+
+// upFor reports whether the service has been answering heartbeats for d.
+func (l *lease) upFor(d time.Duration) bool {
+	since := l.upSince.Load()
+	return since != nil && time.Since(*since) >= d
 }
 
 // release hands the job back with its attempt. If that fails, the sweep takes

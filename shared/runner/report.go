@@ -7,9 +7,20 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"time"
 
 	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/client"
 )
+
+// How long a result, and each failure sent in its place, is repeated to a
+// service that is up.
+const (
+	resultPatience  = 10 * time.Minute
+	salvagePatience = time.Minute
+)
+
+var errStuck = errors.New("the service answers heartbeats, but keeps failing on it")
 
 // report delivers a result. If the service will not take it, the job is failed
 // with the reason, and with as many of its findings as the service does take.
@@ -42,12 +53,12 @@ func fail(result *api.Result, err error) {
 // as a blob.
 func (l *lease) deliver(ctx context.Context, result api.Result, findings *spool) error {
 	if findings.lines == 0 {
-		return l.complete(ctx, result)
+		return l.complete(ctx, result, resultPatience)
 	}
 	if findings.tail == nil {
 		result.Findings = findings.inline()
 		// The limit may be a proxy's, or MongoDB's, so only trying tells.
-		if err := l.complete(ctx, result); !errors.Is(err, api.ErrTooLarge) {
+		if err := l.complete(ctx, result, resultPatience); !errors.Is(err, api.ErrTooLarge) {
 			return err
 		}
 	}
@@ -59,7 +70,7 @@ func (l *lease) deliver(ctx context.Context, result api.Result, findings *spool)
 		return fmt.Errorf("uploading its findings: %w", err)
 	}
 	result.Findings = []api.Finding{} // nil would let those in Raw through
-	return l.complete(ctx, result)
+	return l.complete(ctx, result, resultPatience)
 }
 
 // salvage reports a failure in place of a refused result. Nothing says which part
@@ -70,7 +81,7 @@ func (l *lease) salvage(ctx context.Context, refused api.Result, findings *spool
 
 	// A blob is read line by line, so one bad finding in it costs no other.
 	spooled := refused.FindingsBlob
-	if findings.lines > 0 && !IsRetryable(why) {
+	if findings.lines > 0 && (errors.Is(why, errStuck) || !IsRetryable(why)) {
 		spooled, _ = l.upload(ctx, findings.all()) // without it, some still go in the body
 	}
 	type parts struct {
@@ -89,7 +100,7 @@ func (l *lease) salvage(ctx context.Context, refused api.Result, findings *spool
 	var err error
 	for _, try := range tries {
 		failure.FindingsBlob, failure.Findings, failure.DASTFindings = try.blob, try.inline, try.dast
-		if err = l.complete(ctx, failure); !badContent(err) {
+		if err = l.complete(ctx, failure, salvagePatience); !badContent(err) && !errors.Is(err, errStuck) {
 			break
 		}
 	}
@@ -110,9 +121,21 @@ func fitting(findings []api.Finding) []api.Finding {
 
 // complete sends a result until the service gives a definite answer. A lease
 // that has lapsed meanwhile is no reason to give up: it holds until it is swept.
-func (l *lease) complete(ctx context.Context, result api.Result) error {
+//
+// An outage is sat out, however long. But a service that is up and fails on this
+// result for all of patience may do so for ever, while our heartbeats keep the job
+// from everyone else.
+func (l *lease) complete(ctx context.Context, result api.Result, patience time.Duration) error {
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	began := time.Now()
 	ack, err := retry(ctx, l.log, "report", forever, func() (api.CompleteAck, error) {
-		return l.client.Complete(ctx, api.CompleteRequest{LeaseRef: l.Ref(), Result: result})
+		ack, err := l.client.Complete(ctx, api.CompleteRequest{LeaseRef: l.Ref(), Result: result})
+		if client.Temporary(err) && time.Since(began) >= patience && l.upFor(patience) {
+			giveUp()
+			err = Retryable(fmt.Errorf("%w: %w", errStuck, err))
+		}
+		return ack, err
 	})
 	if err != nil {
 		return err

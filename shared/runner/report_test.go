@@ -86,6 +86,45 @@ func TestAResultOutlastsAnOutage(t *testing.T) {
 	})
 }
 
+func TestAResultThatTheServiceKeepsFailingOn(t *testing.T) {
+	t.Parallel()
+	fault := api.Errorf(api.CodeInternal, "oops")
+	work := returns(api.Result{Findings: []api.Finding{{Fingerprint: "poison"}}, Scanned: []string{"x"}}, nil)
+
+	t.Run("becomes a retryable failure", func(t *testing.T) {
+		simulate(t, oneJob, func(s *service) {
+			s.script = func(c call) any {
+				if c.route == "complete" && bytes.Contains(c.body, []byte("poison")) && c.at < time.Hour {
+					return fault
+				}
+				return nil
+			}
+			s.run(time.Second, work)
+
+			got := s.result()
+			assert.Equal(s, []any{api.StatusFailed, true, nameOf([]byte(`{"fingerprint":"poison"}` + "\n"))}, []any{got.Status, got.Retryable, got.FindingsBlob})
+			assert.Contains(s, got.Error, "keeps failing on it: internal: oops")
+			assert.Empty(s, got.Scanned)
+			assert.InDelta(s, 10.5, time.Since(s.began).Minutes(), 0.5)
+		})
+	})
+	for name, heartbeat := range map[string]any{"is left to the sweep if no failure is taken either": nil, "frees its slot once the lease is lost": api.ErrLeaseLost} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, oneJob, func(s *service) {
+				s.script = func(c call) any {
+					if c.route == "complete" && c.at < time.Hour {
+						return fault
+					}
+					return on("heartbeat", always, heartbeat)(c)
+				}
+				s.run(time.Second, work)
+				assert.Less(s, time.Since(s.began), 25*time.Minute)
+				assert.Empty(s, s.to("release"), "that would give the attempt back, time after time")
+			})
+		})
+	}
+}
+
 func TestALostLeaseEndsTheReport(t *testing.T) {
 	simulate(t, oneJob, func(s *service) {
 		s.script = on("complete", always, api.CompleteAck{Reason: api.ReasonLeaseLost})

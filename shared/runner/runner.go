@@ -1,6 +1,6 @@
 // Package runner turns a function into a Werkbank runner. It polls for jobs,
 // keeps their leases alive, tells the function when to stop, and reports what
-// the function returns until the service has recorded or refused it.
+// the function returns until the service has recorded it or will not.
 //
 // It measures time only on its own monotonic clock, so a wrong date on the
 // runner's machine does no harm.

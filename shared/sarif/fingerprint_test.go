@@ -57,6 +57,19 @@ func TestWhatMakesTheSameFinding(t *testing.T) {
 	assert.NotEqual(t, fingerprints(t, plain)[0], read(t, report(`"tool":{"driver":{"name":"other"}}`, plain))[0].Fingerprint)
 }
 
+func TestARelativeRootChangesNoFingerprint(t *testing.T) {
+	t.Parallel()
+	text := report(lint, result("imports ../src/b", at("a.go", 1, "")))
+	assert.Equal(t, read(t, text, "/job-1"), read(t, text, ".", "src", "/job-1"))
+}
+
+func TestARootMayHaveAPercentSign(t *testing.T) {
+	t.Parallel()
+	for _, uri := range []string{"/ci/fix%2Fa/a.go", "file:///ci/fix%2Fa/a.go", "file:///ci/fix%252Fa/a.go"} {
+		assert.Equal(t, "a.go", read(t, report(lint, result("m", at(uri, 1, ""))), "/ci/fix%2Fa")[0].FilePath, uri)
+	}
+}
+
 func TestTiesAreNumberedByLine(t *testing.T) {
 	t.Parallel()
 	onLine := func(n int) string { return result("m", at("a.go", n, "f()")) }

@@ -48,6 +48,10 @@ func (v *resolver) path(loc artifactLocation) string {
 		if relative, ok := under(filePath(uri), v.roots); ok {
 			return relative
 		}
+		// A tool that escapes nothing, in a root whose name has a % of its own.
+		if relative, ok := under(cleanPath(withoutScheme(uri)), v.roots); ok {
+			return relative
+		}
 		relative, _ := under(filePath(uri), v.declaredRoots())
 		return relative
 	case base != "":
@@ -96,13 +100,18 @@ func absolute(uri string) bool {
 // filePath turns a file's URI into its path. Many tools write a path to begin
 // with, so what does not parse is taken as it stands.
 func filePath(uri string) string {
-	if isFileURI(uri) {
-		uri = strings.TrimPrefix(strings.TrimPrefix(uri[len("file:"):], "//localhost"), "//")
-	}
+	uri = withoutScheme(uri)
 	if unescaped, err := url.PathUnescape(uri); err == nil && unescaped == strings.ToValidUTF8(unescaped, "") {
 		uri = unescaped
 	}
 	return cleanPath(uri)
+}
+
+func withoutScheme(uri string) string {
+	if !isFileURI(uri) {
+		return uri
+	}
+	return strings.TrimPrefix(strings.TrimPrefix(uri[len("file:"):], "//localhost"), "//")
 }
 
 func cleanPath(file string) string {
@@ -114,10 +123,14 @@ func cleanPath(file string) string {
 	return path.Clean(file)
 }
 
+// cleanRoots drops a relative root. It holds no absolute path, yet it would be
+// cut out of messages, and so change their fingerprints.
 func cleanRoots(roots []string) []string {
-	clean := make([]string, len(roots))
-	for i, root := range roots {
-		clean[i] = cleanPath(root)
+	var clean []string
+	for _, root := range roots {
+		if absolute(root) {
+			clean = append(clean, cleanPath(root))
+		}
 	}
 	return clean
 }

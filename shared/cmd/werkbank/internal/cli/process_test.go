@@ -80,12 +80,20 @@ func TestStopping(t *testing.T) {
 			assert.Equal(u, 1, record.FindingsSummary.New)
 			gone()
 		},
-		"a timeout does too, after a SIGTERM": func(u user) {
+		"a timeout stops the command too": func(u user) {
+			u.startRunner(`trap "" TERM; sleep 600`, "--kill-after", "100ms")
+			u.enqueue("a", `,"timeout_secs":1`)
+			record := u.wait("a")
+			assert.Equal(u, api.StatusFailed, record.Status)
+			assert.Regexp(u, `^timed out after 1s: the command was ended by signal`, record.Result.Error)
+		},
+		"the group gets SIGTERM first, and time to tidy up": func(u user) {
 			u, started := u.watch()
-			u.startRunner(`(trap 'sleep 0.1; echo tidied up; exit' TERM; sleep 600 & wait) & `+stubborn, "--kill-after", "2s")
-			u.enqueue("a", `,"timeout_secs":3`)
+			u.startRunner(`(trap 'sleep 0.1; echo tidied up; exit' TERM; sleep 600 >"$ALIVE" & wait) & wait`, "--kill-after", "20s", "--lease-ttl", "15s")
+			u.enqueue("a", "")
 			gone := started()
-			assert.Equal(u, "timed out after 3s: the command was ended by signal 15 (terminated)\ntidied up", u.wait("a").Result.Error)
+			u.run("jobs", "cancel", "a")
+			assert.Equal(u, "the job was cancelled: the command was ended by signal 15 (terminated)\ntidied up", u.wait("a").Result.Error)
 			gone()
 		},
 		"a command that succeeds leaves nothing running": func(u user) {

@@ -75,7 +75,10 @@ func withoutToken(environ []string, token string) []string {
 // command runs in the job's.
 func anchor(command string) string {
 	command = strings.TrimSpace(command)
-	program, _, _ := strings.Cut(command, " ")
+	program := command
+	if end := strings.IndexAny(command, " \t\r\n;&|<>"); end >= 0 {
+		program = command[:end]
+	}
 	if _, err := os.Stat(program); err != nil || !strings.Contains(program, "/") || filepath.IsAbs(program) {
 		return command
 	}

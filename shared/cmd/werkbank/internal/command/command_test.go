@@ -26,7 +26,9 @@ func TestAnchor(t *testing.T) {
 	t.Parallel()
 	here, err := filepath.Abs("tail.go")
 	require.NoError(t, err)
-	assert.Equal(t, quote(here)+" -v", anchor(" ./tail.go -v"))
+	for _, rest := range []string{"", " -v", "\ntrue", "\t-v", "; true", "&&true", ">output/a.sarif"} {
+		assert.Equal(t, quote(here)+rest, anchor(" ./tail.go"+rest))
+	}
 	for _, command := range []string{"tail.go", "./inputs/program", here} {
 		assert.Equal(t, command, anchor(command))
 	}

@@ -13,7 +13,11 @@ import (
 	"time"
 )
 
-func shell(command string) *exec.Cmd { return exec.Command("/bin/sh", "-c", command) }
+// shell returns a command that first waits for a line on its standard input, which
+// runGroup sends once the guard stands.
+func shell(command string) *exec.Cmd {
+	return exec.Command("/bin/sh", "-c", `read -r _ && exec /bin/sh -c "$1" </dev/null`, "werkbank-job", command)
+}
 
 func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
@@ -21,12 +25,17 @@ func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\'
 // group behind. When ctx ends the group gets SIGTERM, and killAfter to exit.
 func runGroup(ctx context.Context, cmd *exec.Cmd, killAfter time.Duration) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	gate, err := cmd.StdinPipe()
+	if err != nil {
+		return err
+	}
 	if err := cmd.Start(); err != nil {
 		return err
 	}
 	signal := func(sig syscall.Signal) bool { return syscall.Kill(-cmd.Process.Pid, sig) == nil }
 	defer guard(cmd.Process.Pid, cmd.Dir)()
 	defer signal(syscall.SIGKILL)
+	fmt.Fprintln(gate) // if the shell is gone, Wait says why
 
 	exited := make(chan error, 1)
 	go func() { exited <- cmd.Wait() }()

@@ -25,6 +25,7 @@ type app struct {
 	url, tenant string
 	json        bool
 	started     bool // the command line has been accepted
+	stdinTaken  bool
 }
 
 func (a *app) getenv(name string) string {
@@ -83,6 +84,11 @@ func (a *app) inTenant(cmd *cobra.Command, do action) *cobra.Command {
 // what to call it in a message.
 func (a *app) open(path string) (io.ReadCloser, string, error) {
 	if path == "-" {
+		// A second reader would take it for an empty file.
+		if a.stdinTaken {
+			return nil, "", exitf(exitUsage, "standard input can be read only once")
+		}
+		a.stdinTaken = true
 		return io.NopCloser(a.Stdin), "standard input", nil
 	}
 	file, err := os.Open(path)

@@ -119,7 +119,10 @@ func (a *app) blobsGet() *cobra.Command {
 		if len(args) == 2 && args[1] != "-" {
 			ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 			defer stop()
-			return replace(ctx, args[1], download)
+			if err := replace(ctx, args[1], download); err != nil || !a.json {
+				return err
+			}
+			return display.JSON(a.Stdout, map[string]string{"blob": blob, "file": args[1]})
 		}
 		if display.IsTerminal(a.Stdout) {
 			return exitf(exitUsage, "a blob is not for a terminal; name a file, or redirect the output")

@@ -49,6 +49,7 @@ func Run(ctx context.Context, p Process) int {
 	root.SetIn(p.Stdin)
 	root.SetOut(p.Stdout)
 	root.SetErr(p.Stderr)
+	addCompletion(root)
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
@@ -62,6 +63,9 @@ func Run(ctx context.Context, p Process) int {
 	}
 	a.notef("werkbank: %v", err)
 	if code == exitUsage {
+		if !a.started && !cmd.HasSubCommands() {
+			a.notef("Usage: %s", cmd.UseLine())
+		}
 		a.notef("See '%s --help'.", cmd.CommandPath())
 	}
 	return code
@@ -102,6 +106,15 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	cmd.AddCommand(commands...)
 	return cmd
+}
+
+// addCompletion adds cobra's completion command as a [group]: its help is no
+// script for a shell to read. It writes to the output that root has by now.
+func addCompletion(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	cmd, _, err := root.Find([]string{"completion"})
+	must(err)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 }
 
 // listing is [group] for a noun whose first command, list, is also its default.

@@ -40,6 +40,7 @@ func TestWrongUsage(t *testing.T) {
 	for line, want := range map[string]string{ //nolint:gosec // commands, not credentials
 		"job":                                   "Did you mean this?\n\tjobs",
 		"jobs lst":                              `unknown command "lst"`,
+		"completion bsh":                        `unknown command "bsh"`,
 		"tenants acme":                          `unknown command "acme"`,
 		"jobs get":                              "See 'werkbank jobs get --help'",
 		"jobs list --status done":               "must be one of queued,",
@@ -49,6 +50,7 @@ func TestWrongUsage(t *testing.T) {
 		"findings list --fail-on severe":        "must be one of critical,",
 		"findings list --json --format csv":     "different things",
 		"findings triage 1":                     "[as note]",
+		"findings triage 1 accepted":            "Usage: werkbank findings triage ID [--as VERDICT]",
 		"blobs get firmware.bin":                "BLOB must be",
 		"tokens create ci --role runner":        `"tenant" not set`,
 		"runner --executor shell":               `"run" not set`,
@@ -113,6 +115,12 @@ func TestEnqueuePointsOutAMisplacedPriority(t *testing.T) {
 	u := against(t, `{"enqueued":true}`).piping("id: a\ntarget_id: t\nexecutor: shell\npriority: 9")
 	u.fails(0, "line 1: priority has no effect inside a job", "jobs", "enqueue", "-")
 	assert.Empty(t, u.try("jobs", "enqueue", "-", "--priority", "9").stderr)
+}
+
+func TestStandardInputIsReadOnce(t *testing.T) {
+	t.Parallel()
+	u := against(t, `{"exists":true,"enqueued":true}`).piping("id: a\ntarget_id: t\nexecutor: shell")
+	u.fails(2, "input source: standard input can be read only once", "jobs", "enqueue", "-", "--input", "source=-")
 }
 
 func TestASweepThatFallsShortIsAnError(t *testing.T) {

@@ -71,7 +71,8 @@ func TestControl(t *testing.T) {
 
 				assert.Equal(u, content, u.run("blobs", "get", blob))
 				path := filepath.Join(u.TempDir(), "copy")
-				u.run("blobs", "get", blob, path)
+				assert.Empty(u, u.run("blobs", "get", blob, path))
+				assert.Equal(u, map[string]string{"blob": blob, "file": path}, parse[map[string]string](u, "blobs", "get", blob, path))
 				got, err := os.ReadFile(path)
 				require.NoError(u, err)
 				assert.Equal(u, content, string(got))

@@ -74,7 +74,7 @@ that is there already is left alone.`,
 				break
 			}
 		}
-		if err := a.attach(ctx, c, inputs, entries); err != nil {
+		if err := a.attach(ctx, c, inputs, name, entries); err != nil {
 			return err
 		}
 		return a.enqueue(ctx, c, name, entries)
@@ -82,18 +82,16 @@ that is there already is left alone.`,
 }
 
 // attach uploads files, and makes them inputs of every job.
-func (a *app) attach(ctx context.Context, c *client.Client, files map[string]string, entries []jobfile.Entry) error {
+func (a *app) attach(ctx context.Context, c *client.Client, files map[string]string, jobsName string, entries []jobfile.Entry) error {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		blob, err := a.upload(ctx, c, files[name])
 		if err != nil {
 			return fmt.Errorf("input %s: %w", name, err)
 		}
 		for i := range entries {
-			job := &entries[i].Job
-			if job.Inputs == nil {
-				job.Inputs = map[string]api.Input{}
+			if err := entries[i].SetInput(name, blob); err != nil {
+				return textfile.Errorf(jobsName, entries[i].Line, "%v", err)
 			}
-			job.Inputs[name] = api.Input{Blob: blob}
 		}
 	}
 	return nil

@@ -58,7 +58,7 @@ func (a *app) findingsGet() *cobra.Command {
 func (a *app) findingsTriage() *cobra.Command {
 	var req api.TriageRequest
 	cmd := &cobra.Command{
-		Use:     "triage ID",
+		Use:     "triage ID [--as VERDICT] [--note TEXT]",
 		Short:   "Give a finding a verdict or a note, which outlast rescans",
 		Example: `  werkbank findings triage --tenant acme 6f1c0e9ab2d4471e8c35a7d0 --as accepted --note "test data only"`,
 		Args:    cobra.ExactArgs(1),

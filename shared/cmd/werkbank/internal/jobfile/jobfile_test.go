@@ -34,6 +34,7 @@ func TestFormats(t *testing.T) {
 		{"exact.json", a[:len(a)-1] + `,"job":1.0,"z":9007199254740993,"$a.b":"<"}`, []string{with(`"job":1.0,"z":9007199254740993,"$a.b":"<"`)}},
 		{"exact.yaml", aYAML + "z: [1.0, 9007199254740993, 0x10, no, True, ~, 2030-01-31, '7', {}, []]\n1: é",
 			[]string{with(`"z":[1.0,9007199254740993,16,"no",true,null,"2030-01-31","7",{},[]],"1":"é"`)}},
+		{"numbers.yaml", aYAML + "z: [1., +1.0, 1_000.0, .5, +7, +99999999999999999999]", []string{with(`"z":[1.0,1.0,1000.0,0.5,7,99999999999999999999]`)}},
 		{"anchors.yaml", "- &base " + a + "\n- <<: *base\n  id: b", []string{`1 {"job":` + a + `}`, `2 {"job":` + b + `}`}},
 	}
 	for _, tt := range tests {
@@ -87,6 +88,32 @@ func TestErrorsNameTheFileTheLineAndTheCause(t *testing.T) {
 		require.ErrorContains(t, err, want)
 		assert.True(t, strings.HasPrefix(err.Error(), "jobs: "), err)
 	}
+}
+
+func TestSetInputLeavesTheRestAsWritten(t *testing.T) {
+	t.Parallel()
+	start := a[:len(a)-1]
+	set := func(members string) (string, error) {
+		entries, err := jobfile.Read("jobs", strings.NewReader(start+members+"}"))
+		require.NoError(t, err)
+		if err := entries[0].SetInput("m", "sum"); err != nil {
+			return "", err
+		}
+		data, err := api.Marshal(entries[0].Job)
+		return string(data), err
+	}
+	for members, want := range map[string]string{
+		``:                                `,"inputs":{"m":{"blob":"sum"}}`,
+		`,"inputs":null,"b":1`:            `,"inputs":{"m":{"blob":"sum"}},"b":1`,
+		`,"inputs":{"z":1.0,"a":{"m":2}}`: `,"inputs":{"z":1.0,"a":{"m":2},"m":{"blob":"sum"}}`,
+		`,"inputs":{"z":1,"m":[],"a":2}`:  `,"inputs":{"z":1,"m":{"blob":"sum"},"a":2}`,
+	} {
+		got, err := set(members)
+		require.NoError(t, err)
+		assert.Equal(t, start+want+"}", got)
+	}
+	_, err := set(`,"inputs":["x"]`)
+	assert.ErrorContains(t, err, `job.inputs must be an object to take another input, not ["x"]`)
 }
 
 func long(n int) string { return strings.Repeat("x", n) }

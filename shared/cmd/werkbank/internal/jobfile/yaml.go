@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -174,8 +176,11 @@ func (c *converter) scalar(n *yaml.Node) error {
 		if err := n.Decode(&v); err != nil {
 			return c.errorf(n, "%.60q is not a %s", n.Value, tag)
 		}
-		if json.Valid([]byte(n.Value)) {
-			v = json.RawMessage(n.Value) // as written: 1.0 stays a float
+		// A number goes as written, so that 1.0 stays a float and no digit is lost.
+		if text := strings.ReplaceAll(strings.TrimPrefix(n.Value, "+"), "_", ""); json.Valid([]byte(text)) {
+			v = json.RawMessage(text)
+		} else if f, ok := v.(float64); ok && f == math.Trunc(f) && !math.IsInf(f, 0) {
+			v = json.RawMessage(strconv.FormatFloat(f, 'f', 1, 64))
 		}
 		return c.write(n, v)
 	default:

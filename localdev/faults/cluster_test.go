@@ -102,6 +102,27 @@ func replicate(ctx context.Context, secondaries []member, on bool) error {
 	return errors.Join(errs...)
 }
 
+// keepPrimary stops the set from calling an election because the machine is slow.
+func (c *cluster) keepPrimary(ctx context.Context) error {
+	admin := c.client.Database("admin")
+	return await(ctx, "a longer election timeout", func() error {
+		var set struct {
+			Config struct {
+				Name     string `bson:"_id"`
+				Version  int    `bson:"version"`
+				Members  bson.A `bson:"members"`
+				Settings bson.M `bson:"settings"`
+			} `bson:"config"`
+		}
+		if err := admin.RunCommand(ctx, bson.M{"replSetGetConfig": 1}).Decode(&set); err != nil {
+			return err
+		}
+		set.Config.Version++
+		set.Config.Settings["electionTimeoutMillis"] = patience.Milliseconds()
+		return admin.RunCommand(ctx, bson.M{"replSetReconfig": set.Config}).Err()
+	})
+}
+
 func (c *cluster) stepDown(ctx context.Context) (bool, error) {
 	primary, _, err := c.roles(ctx)
 	if err != nil {

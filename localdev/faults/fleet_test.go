@@ -41,7 +41,7 @@ func runRunner(encoded string) error {
 		return err
 	}
 	r, err := runner.New(c, runner.Config{
-		Executor: executor, Tenant: spec.Tenant, Labels: spec.Labels, Concurrency: 4,
+		Executor: executor, Tenant: spec.Tenant, Labels: spec.Labels, Concurrency: 6,
 		LeaseTTL: 3 * time.Second, PollInterval: 200 * time.Millisecond, StopGrace: time.Second,
 		Logger: slog.New(slog.DiscardHandler),
 	}, scan)
@@ -123,7 +123,7 @@ func (s *seat) start() error {
 	if err != nil {
 		return err
 	}
-	spec, err := json.Marshal(s.spec) //nolint:gosec // The token is the trial's own.
+	spec, err := json.Marshal(s.spec)
 	if err != nil {
 		return err
 	}

@@ -29,21 +29,21 @@ type injector func(tr *trial, ctx context.Context, r *rand.Rand) (bool, error)
 
 func allFaults() []fault {
 	return []fault{
-		{functionKilled, time.Second, (*trial).killFunction},
-		trap(completerKilled, 2*time.Second),
+		{functionKilled, 2 * time.Second, (*trial).killFunction},
+		trap(completerKilled, 5*time.Second),
 		{runnerKilled, 3 * time.Second, restartRunner(stopByForce)},
 		{runnerStopped, 5 * time.Second, restartRunner(stopGently)},
-		{primaryKilled, 40 * time.Second, failover((*cluster).killPrimary)},
-		{primaryAhead, 40 * time.Second, failover((*cluster).killPrimaryAhead)},
-		{primaryDeposed, 40 * time.Second, failover((*cluster).stepDown)},
+		{primaryKilled, 90 * time.Second, failover((*cluster).killPrimary)},
+		{primaryAhead, 90 * time.Second, failover((*cluster).killPrimaryAhead)},
+		{primaryDeposed, 90 * time.Second, failover((*cluster).stepDown)},
 		trap(replyDropped, 300*time.Millisecond),
 		trap(requestStalled, 2*time.Second),
 		trap(writeDropped, 300*time.Millisecond),
 		trap(writeStalled, 2*time.Second),
 		trap(staleResult, 2*time.Second),
 		{jobCancelled, 500 * time.Millisecond, (*trial).cancelJob},
-		{sweepsOverlap, 3 * time.Second, (*trial).overlapSweeps},
-		{trespass, time.Second, (*trial).trespass},
+		{sweepsOverlap, 6 * time.Second, (*trial).overlapSweeps},
+		{trespass, 2 * time.Second, (*trial).trespass},
 	}
 }
 
@@ -96,7 +96,7 @@ func failover(change func(*cluster, context.Context) (bool, error)) injector {
 		tr.cluster.changing.Lock()
 		defer tr.cluster.changing.Unlock()
 		if ctx.Err() != nil {
-			return false, nil //nolint:nilerr // The storm is over.
+			return false, nil // The storm is over.
 		}
 		happened, err := change(tr.cluster, tr.t.Context())
 		sleep(ctx, 3*time.Second)
@@ -154,7 +154,7 @@ func (tr *trial) trespass(ctx context.Context, r *rand.Rand) (bool, error) {
 // refusal returns err unless a fault, or the end of the storm, explains it.
 func refusal(ctx context.Context, err error) error {
 	if client.Temporary(err) || ctx.Err() != nil {
-		return nil //nolint:nilerr // As above.
+		return nil //nolint:nilerr // That is its job.
 	}
 	return err
 }

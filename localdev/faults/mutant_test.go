@@ -72,7 +72,7 @@ func (m mutant) build(t *testing.T) string {
 		source, err := os.ReadFile(original)
 		require.NoError(t, err)
 		require.Equal(t, 1, strings.Count(string(source), e.old), "the mutation no longer applies: %s must have %q once", e.file, e.old)
-		require.NoError(t, os.WriteFile(edited, []byte(strings.Replace(string(source), e.old, e.new, 1)), 0o600))
+		require.NoError(t, os.WriteFile(edited, []byte(strings.Replace(string(source), e.old, e.new, 1)), 0o600)) //nolint:gosec // A path of our own.
 		overlay.Replace[original] = edited
 	}
 	encoded, err := json.Marshal(overlay)

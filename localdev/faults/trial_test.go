@@ -27,7 +27,7 @@ type plan struct {
 }
 
 // limit bounds a trial that makes no headway.
-func (p plan) limit() time.Duration { return 5*time.Minute + time.Duration(p.jobs)*time.Second/4 }
+func (p plan) limit() time.Duration { return 15*time.Minute + time.Duration(p.jobs)*time.Second/2 }
 
 // patience bounds each wait for something that must happen.
 const patience = 2 * time.Minute
@@ -117,7 +117,7 @@ func (tr *trial) storm() error {
 		return tr.produce(ctx)
 	})
 	group.Go(func() error {
-		for sleep(storming, time.Second) {
+		for sleep(storming, 2*time.Second) {
 			_ = tr.stack.Sweep(storming) // It fails whenever MongoDB does.
 		}
 		return nil

@@ -20,7 +20,7 @@ const (
 	scanner  = "probe"
 
 	// backlog is how far the producers may get ahead of the runners.
-	backlog = 60
+	backlog = 100
 )
 
 // produce enqueues jobs, a few at a time, until the plan is met.
@@ -44,7 +44,9 @@ func (tr *trial) produce(ctx context.Context) error {
 			})
 			return err
 		})
-		n++
+		if n++; n%500 == 0 {
+			tr.t.Logf("%s: %d jobs enqueued", time.Now().Format(time.TimeOnly), n)
+		}
 	}
 	return group.Wait()
 }

@@ -47,7 +47,7 @@ func (m *machine) unended() (n int) {
 
 func (m *machine) enqueue(t *rapid.T) {
 	id, j := m.anyJob(t)
-	if oneOf(t, "new", true, true, false) && m.unended() < 4 {
+	if oneOf(t, "new", true, true, false) && m.unended() < 6 {
 		id, j = fmt.Sprint("job-", len(m.jobs)), &job{}
 	}
 	r := api.EnqueueRequest{

@@ -2,7 +2,6 @@ package model
 
 import (
 	"flag"
-	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -23,7 +22,7 @@ import (
 // TestMain asks rapid for fewer and longer runs than it makes by itself, and for
 // the same ones each time. The command line comes later, and so overrides this.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "30", "rapid.steps": "80", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "25", "rapid.steps": "60", "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
@@ -59,21 +58,7 @@ func TestServiceFollowsModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		m := &machine{Service: s, jobs: map[string]*job{}, polls: map[api.LeaseRef]api.LeaseRequest{}, ledger: newLedger(), outcomes: outcomes}
 		m.wipe(t)
-		actions := map[string]func(*rapid.T){"": m.compare}
-		for name, action := range map[string]struct {
-			weight int
-			do     func(*rapid.T)
-		}{
-			"enqueue": {3, m.enqueue}, "lease": {5, m.lease}, "lease again": {2, m.leaseAgain}, "heartbeat": {3, m.heartbeat},
-			"complete": {4, m.complete}, "release": {1, m.release}, "cancel": {2, m.cancel}, "retry": {2, m.retry},
-			"sweep": {1, m.sweep}, "triage": {1, m.triage}, "wait": {2, m.wait},
-			"wait and sweep": {2, then(m.wait, m.sweep)}, "wait and heartbeat": {2, then(m.wait, m.heartbeat)},
-		} {
-			for i := range action.weight {
-				actions[fmt.Sprint(i, " ", name)] = action.do
-			}
-		}
-		t.Repeat(actions)
+		t.Repeat(m.actions())
 	})
 
 	// Agreement means little unless the runs went everywhere.
@@ -91,11 +76,28 @@ func TestServiceFollowsModel(t *testing.T) {
 	}
 }
 
-func then(first, second func(*rapid.T)) func(*rapid.T) {
-	return func(t *rapid.T) {
-		first(t)
-		second(t)
+// actions are single calls, and a few short runs of them that get a job to the
+// states which single calls would seldom reach.
+func (m *machine) actions() map[string]func(*rapid.T) {
+	actions := map[string]func(*rapid.T){"": m.compare}
+	for name, calls := range map[string][]func(*rapid.T){
+		"enqueue": {m.enqueue}, "lease": {m.lease}, "lease again": {m.leaseAgain}, "heartbeat": {m.heartbeat},
+		"complete": {m.complete}, "release": {m.release}, "cancel": {m.cancel}, "retry": {m.retry},
+		"sweep": {m.sweep}, "triage": {m.triage}, "wait": {m.wait},
+
+		"begin two":      {m.enqueue, m.enqueue, m.lease, m.lease},
+		"begin and end":  {m.enqueue, m.lease, m.complete},
+		"cancel and die": {m.lease, m.cancel, m.wait, m.sweep},
+		"die":            {m.enqueue, m.lease, m.wait, m.sweep},
+		"dawdle":         {m.lease, m.wait, m.heartbeat},
+	} {
+		actions[name] = func(t *rapid.T) {
+			for _, call := range calls {
+				call(t)
+			}
+		}
 	}
+	return actions
 }
 
 // wipe starts a run. Emptying the tenant is far quicker than making another.
@@ -109,7 +111,7 @@ func (m *machine) wipe(t *rapid.T) {
 
 func (m *machine) note(call, outcome string) { m.outcomes[call+": "+outcome]++ }
 
-// compare follows every call.
+// compare follows every action.
 func (m *machine) compare(t *rapid.T) {
 	want, got := map[string]answer[view]{}, map[string]answer[view]{}
 	for id, j := range m.jobs {

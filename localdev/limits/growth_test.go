@@ -160,6 +160,25 @@ func TestAllocationsGrowNoFasterThanTheInput(t *testing.T) {
 	}
 }
 
+// MongoDB rewrites a whole record to save how far its findings have got. If a
+// larger result did that more often too, the work would grow with its square.
+func TestALargerResultIsNotRewrittenMoreOften(t *testing.T) {
+	t.Parallel()
+	rewrites := func(n int) (count int) {
+		s := st.Start(t)
+		for _, command := range s.Commands(storeFindings(withoutFingerprints, rand.Text)(t, s, n)()) {
+			if command.Writes() && command.Collection == route.JobsCollection {
+				count++
+			}
+		}
+		t.Logf("%d findings: %d writes to the record", n, count)
+		return count
+	}
+	n := size(10_000, 50_000)
+	// Saves fall between batches, so a few more may fit.
+	assert.LessOrEqual(t, rewrites(10*n), 2*rewrites(n))
+}
+
 func BenchmarkTenTimesTheInput(b *testing.B) {
 	for _, w := range workloads() {
 		b.Run(w.name, func(b *testing.B) {

@@ -35,8 +35,8 @@ func TestLeaseIsNotReplayedBeforeAMajorityHasIt(t *testing.T) {
 		return jobs.FindOne(ctx, bson.M{"status": api.StatusLeased}).Err()
 	}))
 
-	reply, err := s.runner.Lease(ctx, poll)
-	require.ErrorIs(t, err, api.ErrUnavailable, "a failover would give this job to another runner too: %+v", reply.Lease)
+	_, err := s.runner.Lease(ctx, poll)
+	require.ErrorIs(t, err, api.ErrUnavailable, "a failover would give this job to another runner too")
 
 	require.NoError(t, replicate(ctx, secondaries, true))
 	lease := s.lease(poll)
@@ -58,18 +58,26 @@ func TestFindingsStayPendingUntilAMajorityHasThem(t *testing.T) {
 		return s.runner.Complete(ctx, servicetest.Completion(*lease, `{"status":"succeeded","findings":[{"fingerprint":"fp"}]}`))
 	})
 	require.NoError(t, err)
-	require.NoError(t, await(ctx, "a sweep", sweep)) // The next has nothing else to write.
+	undeliver := func() bson.Raw {
+		finding, err := findings.FindOneAndDelete(ctx, bson.M{}).Raw()
+		require.NoError(t, err)
+		_, err = jobs.UpdateOne(ctx, bson.M{"job.id": lease.Job.ID}, bson.M{"$set": pending})
+		require.NoError(t, err)
+		return finding
+	}
+
+	// A rehearsal, so that the sweep stalls at no other write, such as making indexes.
+	require.NoError(t, await(ctx, "a sweep", sweep))
+	undeliver()
+	require.NoError(t, await(ctx, "a sweep", sweep))
 
 	// Go back to where the function has died with its finding on the primary alone.
-	finding, err := findings.FindOneAndDelete(ctx, bson.M{}).Raw()
-	require.NoError(t, err)
-	_, err = jobs.UpdateOne(ctx, bson.M{"job.id": lease.Job.ID}, bson.M{"$set": pending})
-	require.NoError(t, err)
+	finding := undeliver()
 	secondaries := s.isolate()
 	_, err = findings.Clone(options.Collection().SetWriteConcern(writeconcern.W1())).InsertOne(ctx, finding)
 	require.NoError(t, err)
 
-	require.Error(t, sweep())
+	require.ErrorContains(t, sweep(), "findings of job")
 	require.NoError(t, jobs.FindOne(ctx, pending).Err(),
 		"the sweep cleared the mark, and its driver would repeat that on a new primary that lacks the finding")
 

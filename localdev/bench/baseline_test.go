@@ -42,11 +42,11 @@ func (base *baseline) fill(n int, labels ...string) {
 }
 
 // lease returns the filter that matches the job while the lease holds it.
-func (base *baseline) lease(labels []string) bson.M {
+func (base *baseline) lease() bson.M {
 	now, token := time.Now(), rand.Text()
 	record, err := base.jobs.FindOneAndUpdate(base.b.Context(), bson.M{
 		"status": "queued", "cancel_requested": bson.M{"$ne": true}, "job.executor": "docker",
-		"job.labels": bson.M{"$not": bson.M{"$elemMatch": bson.M{"$nin": labels}}},
+		"job.labels": bson.M{"$not": bson.M{"$elemMatch": bson.M{"$nin": runnerLabels}}},
 	}, bson.M{
 		"$set": bson.M{
 			"status": "leased", "lease_token": token, "leased_by": "r1",

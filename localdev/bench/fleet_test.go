@@ -59,7 +59,7 @@ func (f *fleet) work(id string, total int64, pause time.Duration) {
 	rest := func() { time.Sleep(pause/2 + mathrand.N(pause+1)) } //nolint:gosec // Jitter is no secret.
 	for rest(); f.done.Load() < total && !f.b.Failed(); {
 		lease := call(f, "lease", func(ctx context.Context) (client.Poll, error) {
-			return f.runner.Lease(ctx, api.LeaseRequest{RunnerID: id, Executor: "docker", Labels: fewLabels, RequestID: rand.Text()})
+			return f.runner.Lease(ctx, api.LeaseRequest{RunnerID: id, Executor: "docker", Labels: runnerLabels, RequestID: rand.Text()})
 		}).Lease
 		if rest(); lease == nil {
 			continue

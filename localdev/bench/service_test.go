@@ -142,17 +142,17 @@ func insertCopies(b *testing.B, jobs *mongo.Collection, record bson.M, tenant st
 	}
 }
 
-func poll(tenant string, labels []string) string {
-	return encode(api.LeaseRequest{Tenant: tenant, RunnerID: "r1", Executor: "docker", Labels: labels})
+func poll(tenant string) string {
+	return encode(api.LeaseRequest{Tenant: tenant, RunnerID: "r1", Executor: "docker", Labels: runnerLabels})
 }
 
 // lease returns the members with which a request names the lease that it got.
-func (c *caller) lease(tenant string, labels []string) string {
+func (c *caller) lease(tenant string) string {
 	var lease struct {
 		Job        struct{ ID string }
 		LeaseToken string `json:"lease_token"`
 	}
-	assert.NoError(c.b, json.Unmarshal([]byte(c.call(route.Lease, "", poll(tenant, labels), 200)), &lease))
+	assert.NoError(c.b, json.Unmarshal([]byte(c.call(route.Lease, "", poll(tenant), 200)), &lease))
 	return fmt.Sprintf(`"tenant":%q,"job_id":%q,"lease_token":%q`, tenant, lease.Job.ID, lease.LeaseToken)
 }
 

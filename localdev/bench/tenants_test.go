@@ -41,9 +41,9 @@ func newDeployment(b *testing.B, tenants int) *deployment {
 	return d
 }
 
-func (d *deployment) polls(labels []string) round {
-	body := poll("", labels)
-	return func() time.Duration { return timed(1, 200, func(int) { d.call(route.Lease, "", body, 204) }) }
+func (d *deployment) polls() time.Duration {
+	body := poll("")
+	return timed(1, 200, func(int) { d.call(route.Lease, "", body, 204) })
 }
 
 func (d *deployment) sweep() time.Duration {
@@ -56,10 +56,7 @@ func (d *deployment) sweep() time.Duration {
 
 func BenchmarkThousandTenants(b *testing.B) {
 	one, hundred, thousand := newDeployment(b, 1), newDeployment(b, 100), newDeployment(b, 1000)
-	for _, labels := range [][]string{fewLabels, manyLabels} {
-		compare(b, fmt.Sprintf("idle poll across 1,000 tenants, against 1; labels: %d", len(labels)),
-			target{mostTime: 2}, 15, thousand.polls(labels), one.polls(labels))
-	}
+	compare(b, "idle poll across 1,000 tenants, against 1", target{mostTime: 2}, 15, thousand.polls, one.polls)
 	compare(b, "sweep of 1,000 idle tenants, against 100", target{mostTime: 12}, 9, thousand.sweep, hundred.sweep)
 
 	thousand.commands.Store(0)

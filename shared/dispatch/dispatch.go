@@ -12,7 +12,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -57,12 +56,13 @@ func (d *Dispatcher) Lease(ctx context.Context, c queue.Claim, only []string, no
 	if err != nil {
 		return nil, err
 	}
-	lanes, _, err := queue.LanesFor(ctx, d.hints, byLane.Keys, bson.M{"executor": c.Executor}, c.Labels)
+	lanes, err := queue.LanesFor(ctx, d.hints, byLane.Keys, bson.M{"executor": c.Executor}, c.Labels)
 	if err != nil {
 		return nil, err
 	}
 
 	request := request{Dispatcher: d, claim: c, now: now}
+	followed := map[bson.ObjectID]bool{}
 	var broken error
 	for {
 		next, err := d.nextHint(ctx, c.Executor, lanes, only, skip, now)
@@ -91,8 +91,12 @@ func (d *Dispatcher) Lease(ctx context.Context, c queue.Claim, only []string, no
 			return nil, err
 		case err != nil:
 			// Not %w: the tenant is none of the caller's business, whatever its error says.
-			skip, broken = append(slices.Clip(skip), next.Tenant), fmt.Errorf("tenant %s: %s", next.Tenant, err.Error())
+			skip, broken = append(skip, next.Tenant), fmt.Errorf("tenant %s: %s", next.Tenant, err.Error())
+		case followed[next.Version]:
+			// It stays due for a job that cannot be leased, which the sweep will end.
+			skip = append(skip, next.Tenant)
 		}
+		followed[next.Version] = true
 	}
 }
 

@@ -103,10 +103,7 @@ func TestAnIdlePollCostsTheSameAcrossAThousandTenants(t *testing.T) {
 		require.NoError(t, data.Dispatch.Raise(t.Context(), fmt.Sprint("t", i), &job, s.Now()))
 	}
 
-	many := poll("a", "b", "c", "d")
-	manyRepeatable := many
-	manyRepeatable.RequestID = rand.Text()
-	for want, r := range map[int]api.LeaseRequest{1: poll("a"), 2: many, 3: manyRepeatable} {
+	for want, r := range map[int]api.LeaseRequest{2: poll("a", "b"), 3: repeatable()} {
 		idle := func() { assert.Nil(t, s.TryLease(r)) }
 		sent := s.Commands(idle)
 		assert.Len(t, sent, want)
@@ -128,7 +125,7 @@ func TestAJobIsSeenWheneverItBecomesDue(t *testing.T) {
 	require.NoError(t, err)
 	lease := s.Lease(poll())
 	assert.Nil(t, s.TryLease(poll()))
-	assert.Len(t, s.Commands(func() { s.TryLease(poll()) }), 1, "the hint has been put off")
+	assert.Len(t, s.Commands(func() { s.TryLease(poll()) }), 2, "the hint has been put off")
 
 	s.Complete(lease, `{"retryable":true}`)
 	assert.Nil(t, s.TryLease(poll()))
@@ -204,6 +201,15 @@ func TestABrokenTenantHidesNoOthersJobs(t *testing.T) {
 	assert.Equal(t, "sound", s.Lease(repeatable()).Tenant)
 	_, err := s.Runner.Lease(t.Context(), poll())
 	require.ErrorIs(t, err, api.ErrInternal, "a fault is never a 204")
+}
+
+func TestAPollGetsPastALaneWhoseOnlyJobAnotherProgramCancelled(t *testing.T) {
+	t.Parallel()
+	s := st.Start(t)
+	s.Enqueue(st.Job("j"))
+	_, err := s.Records(st.Tenant).UpdateOne(t.Context(), bson.M{}, bson.M{"$set": bson.M{"cancel_requested": true}})
+	require.NoError(t, err)
+	assert.Nil(t, s.TryLease(poll()))
 }
 
 func TestAJobThatASweepPutsInLineIsSeenThoughItsLaneHadAStaleHint(t *testing.T) {

@@ -33,20 +33,6 @@ func (q *Queue) Cancel(ctx context.Context, id string, now time.Time) (bool, err
 	return false, err
 }
 
-// endCancelled ends the queued jobs that have a cancel pending, and counts
-// them. Only another program leaves such a record.
-func (q *Queue) endCancelled(ctx context.Context, now time.Time) (int, error) {
-	ctx, cancel := mongodb.Slow(ctx)
-	defer cancel()
-	result, err := q.jobs.UpdateMany(ctx, bson.M{"status": api.StatusQueued, "cancel_requested": true},
-		bson.M{"$set": bson.M{"status": api.StatusCancelled, "updated_at": now}},
-		options.UpdateMany().SetHint(byLane.Keys))
-	if err != nil {
-		return 0, err
-	}
-	return int(result.ModifiedCount), nil
-}
-
 // Retry puts a job that ended without success at the back of the line, with
 // fresh attempts. It keeps its history and progress, and loses its result,
 // which is why it is refused with [api.ErrConflict] while findings are pending.

@@ -56,7 +56,7 @@ func readJob(fields *document.Fields) api.Job {
 type place struct {
 	Lane      Lane      `bson:"lane"`
 	Priority  int       `bson:"priority"`
-	Rank      int       `bson:"rank"` // ascends as priority descends, so that unstamped records sort first
+	Rank      int       `bson:"rank"` // ascends as priority descends, like the rest of the order
 	RunAt     time.Time `bson:"run_at"`
 	TimeoutMS *int64    `bson:"timeout_ms"`
 }

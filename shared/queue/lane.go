@@ -23,10 +23,8 @@ type Lane string
 const unstamped Lane = ""
 
 // LaneOf returns the lane of a job with these labels.
-func LaneOf(labels []string) Lane { return laneOfFolded(api.FoldLabels(labels)) }
-
-func laneOfFolded(folded []string) Lane {
-	encoded, _ := api.Marshal(folded) // Strings always encode.
+func LaneOf(labels []string) Lane {
+	encoded, _ := api.Marshal(api.FoldLabels(labels)) // Strings always encode.
 	return Lane(encoded)
 }
 
@@ -42,17 +40,10 @@ func (l Lane) Suits(folded []string) bool {
 	return !slices.ContainsFunc(l.Labels(), func(label string) bool { return !slices.Contains(folded, label) })
 }
 
-// fewLabels is the most labels for which naming every subset costs less than
-// asking the database which lanes exist.
-const fewLabels = 3
-
-// LanesFor returns every lane that a runner with these folded labels might find
-// work in, among the documents of c that match filter. The index must have
-// "lane" straight after the filter's keys. If it has looked them up, they all exist.
-func LanesFor(ctx context.Context, c *mongo.Collection, index bson.D, filter bson.M, folded []string) (lanes []Lane, lookedUp bool, err error) {
-	if len(folded) <= fewLabels {
-		return subsets(folded), false, nil
-	}
+// LanesFor returns the lanes, among the documents of c that match filter, that a
+// runner with these folded labels can take. The index must have "lane" straight
+// after the filter's keys.
+func LanesFor(ctx context.Context, c *mongo.Collection, index bson.D, filter bson.M, folded []string) (lanes []Lane, err error) {
 	// This shape is served by one index key for each lane.
 	existing, err := mongodb.Collect[struct {
 		Lane Lane `bson:"_id"`
@@ -67,22 +58,7 @@ func LanesFor(ctx context.Context, c *mongo.Collection, index bson.D, filter bso
 			lanes = append(lanes, found.Lane)
 		}
 	}
-	return lanes, true, err
-}
-
-// subsets returns the unstamped lane, and the lane of every subset of folded.
-func subsets(folded []string) []Lane {
-	sets := [][]string{{}}
-	for _, label := range folded {
-		for _, without := range sets {
-			sets = append(sets, append(slices.Clone(without), label))
-		}
-	}
-	lanes := []Lane{unstamped}
-	for _, labels := range sets {
-		lanes = append(lanes, laneOfFolded(labels))
-	}
-	return lanes
+	return lanes, err
 }
 
 // Ready says that a lane holds a job which is due at RunAt.

@@ -17,17 +17,13 @@ import (
 // writer's clock and process, not arrival.
 var leaseOrder = mongodb.Keys("rank", "run_at", "created_at")
 
-// due matches the queued records of the lanes that are due or not yet stamped.
+// due matches the records of the lanes that can be leased now. One that another
+// program has flagged as cancelled waits for the sweep to end it.
 func due(executor string, lanes []Lane, now time.Time) bson.M {
-	values := make(bson.A, len(lanes))
-	for i, lane := range lanes {
-		if lane != unstamped {
-			values[i] = lane
-		}
-	}
 	return with(queued(executor), bson.M{
-		"lane":   bson.M{"$in": values},
-		"run_at": bson.M{"$not": bson.M{"$gt": now}},
+		"lane":             bson.M{"$in": lanes},
+		"run_at":           bson.M{"$lte": now},
+		"cancel_requested": bson.M{"$ne": true},
 	})
 }
 
@@ -58,8 +54,7 @@ func (q *Queue) narrow(ctx context.Context, executor string, lanes []Lane, now t
 	return best, nil
 }
 
-// compareHeads orders records by leaseOrder. An unstamped one reads as zeros,
-// and so comes first here as it does there.
+// compareHeads orders records by leaseOrder.
 func compareHeads(a, b bson.Raw) int {
 	x, y := document.Read("", a), document.Read("", b)
 	return cmp.Or(

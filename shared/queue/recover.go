@@ -104,6 +104,20 @@ func (q *Queue) reclaim(ctx context.Context, now time.Time) (api.SweepReport, er
 	return report, nil
 }
 
+// endCancelled ends the queued jobs that have a cancel pending, and counts
+// them. Only another program leaves such a record.
+func (q *Queue) endCancelled(ctx context.Context, now time.Time) (int, error) {
+	ctx, cancel := mongodb.Slow(ctx)
+	defer cancel()
+	result, err := q.jobs.UpdateMany(ctx, bson.M{"status": api.StatusQueued, "cancel_requested": true},
+		bson.M{"$set": bson.M{"status": api.StatusCancelled, "updated_at": now}},
+		options.UpdateMany().SetHint(byLane.Keys))
+	if err != nil {
+		return 0, err
+	}
+	return int(result.ModifiedCount), nil
+}
+
 // purgeBatch is how many records one command deletes.
 const purgeBatch = 1000
 

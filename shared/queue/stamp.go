@@ -56,7 +56,7 @@ func (q *Queue) StampAll(ctx context.Context, now time.Time) error {
 }
 
 // stamp finds a batch of unstamped records that match filter. It places each in
-// line, or fails it if it cannot be decoded.
+// line, or ends it if it cannot be decoded or has a cancel pending.
 func (q *Queue) stamp(ctx context.Context, filter bson.M, find *options.FindOptionsBuilder, now time.Time) (found, placed int, err error) {
 	cursor, err := q.jobs.Find(ctx, with(filter, bson.M{"lane": nil}),
 		find.SetHint(byLane.Keys).SetLimit(stampBatch).SetBatchSize(stampBatch))
@@ -70,9 +70,12 @@ func (q *Queue) stamp(ctx context.Context, filter bson.M, find *options.FindOpti
 		record := bson.Raw(append([]byte(nil), cursor.Current...))
 		write := mongo.NewUpdateOneModel().SetHint(mongodb.Keys("_id")).
 			SetFilter(bson.M{"_id": bson.M{"$eq": record.Lookup("_id")}, "status": api.StatusQueued, "lane": nil})
-		if job, problem := decodeJob(record); problem != nil {
+		switch job, problem := decodeJob(record); {
+		case problem != nil:
 			write.SetUpdate(failUndecodable(problem, now))
-		} else {
+		case document.Read("", record).Bool("cancel_requested"):
+			write.SetUpdate(bson.M{"$set": bson.M{"status": api.StatusCancelled, "updated_at": now}})
+		default:
 			write.SetUpdate(bson.M{"$set": placeOfForeign(job, record, now)})
 			placed++
 		}

@@ -41,4 +41,5 @@ clean: ## Remove .build/ (the data of `make dev` stays, in .werkbank/)
 $(GOLANGCI_LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 
--include infra/*.mk localdev/*.mk localdev/*/*.mk shared/cmd/werkbank/*.mk
+# Further targets live beside what they run.
+include infra/*.mk localdev/*/*.mk shared/cmd/werkbank/*.mk

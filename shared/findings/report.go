@@ -95,12 +95,6 @@ func parseID(text string) (bson.RawValue, bool) {
 	if err != nil || len(data) == 0 {
 		return bson.RawValue{}, false
 	}
-	// Decoding and encoding it again proves it well-formed and complete.
 	id := bson.RawValue{Type: bson.Type(data[0]), Value: data[1:]}
-	var value any
-	if id.Unmarshal(&value) != nil || value == nil || id.Type == bson.TypeArray || id.Type == bson.TypeRegex || id.Type == bson.TypeUndefined {
-		return bson.RawValue{}, false
-	}
-	id.Type, id.Value, err = bson.MarshalValue(value)
-	return id, err == nil && formatID(id) == text
+	return id, document.IsKey(id)
 }

@@ -143,7 +143,7 @@ func TestAnIDThatIsNoFindingsIsNotFound(t *testing.T) {
 	t.Parallel()
 	s := st.Start(t)
 	scan(s, gosec("a"))
-	for _, id := range []string{"0123456789abcdef01234567", "a", "x-", "x-AgIAAABhAA", "x-CgA", "x-BAUAAAAA", "x-Cy4qAAA", "x-A_____8", "$ne", "\xff"} {
+	for _, id := range []string{"0123456789abcdef01234567", "a", "x-", "x-AgIAAABhAA", "x-CgA", "x-BAUAAAAA", "x-Cy4qAAA", "x-A_____8", "x-Av___38", "$ne", "\xff"} {
 		_, err := s.Admin.GetFinding(t.Context(), st.Tenant, id)
 		require.ErrorIs(t, err, api.ErrNotFound, id)
 	}

@@ -112,9 +112,14 @@ func FuzzCursor(f *testing.F) {
 	for _, key := range []bson.A{
 		{1}, {"a"}, {nil}, {bson.NewObjectID()}, {bson.M{"$gt": 1}}, {bson.MaxKey{}}, {bson.A{1}}, {bson.Regex{Pattern: "."}}, {}, {1, 2},
 	} {
-		body, err := bson.Marshal(cursor{key})
+		_, body, err := bson.MarshalValue(key)
 		require.NoError(f, err)
 		f.Add(body)
+	}
+	f.Add([]byte("\r\x00\x00\x00\x04\x84\x00\x04\xff\xff\xff\xffz")) // An array whose length is negative.
+	// A string that claims 2 GiB, one that claims less than nothing, and one that claims nothing.
+	for _, length := range []string{"\xff\xff\xff\x7f", "\xfc\xff\xff\xff", "\x00\x00\x00\x00"} {
+		f.Add([]byte("\x0c\x00\x00\x00\x020\x00" + length + "\x00"))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
 		signed := base64.RawURLEncoding.EncodeToString(append(s.checksum(body), body...))

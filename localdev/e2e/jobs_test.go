@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"net/http"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -23,7 +24,11 @@ func TestAJobOutlivesItsRunner(t *testing.T) {
 	// The first runner gets halfway, and is not heard from again.
 	first := s.runner.lease(poll)
 	s.runner.call(route.Heartbeat, api.HeartbeatRequest{LeaseRef: first.Ref(), TTL: 1, Progress: json.RawMessage(`{"done":0.5}`)}).is(http.StatusOK)
-	eventually(t, "the scheduled sweep", func() bool { return s.admin.record("job-1").Status == api.StatusQueued })
+	// A poll that names no tenant sees the job once the sweep has ended, not as soon as it is queued.
+	eventually(t, "the scheduled sweep", func() bool {
+		return strings.Contains(strings.Join(s.Logs(route.Sweeper), "\n"), `"requeued":1`)
+	})
+	assert.Equal(t, api.StatusQueued, s.admin.record("job-1").Status)
 
 	second := s.runner.lease(api.LeaseRequest{RunnerID: "runner-2", Executor: poll.Executor})
 	assert.Equal(t, 2, second.Attempt)

@@ -18,7 +18,7 @@ import (
 func (q *Queue) leaseNext(ctx context.Context, c Claim, now time.Time) (*api.Lease, error) {
 	for {
 		lanes, err := q.lanesFor(ctx, c, now)
-		if err != nil {
+		if err != nil || len(lanes) == 0 {
 			return nil, err
 		}
 		token := rand.Text()

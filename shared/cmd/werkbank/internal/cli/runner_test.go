@@ -90,6 +90,14 @@ func TestRunner(t *testing.T) {
 			u.scan("first", "a.jsonl", `{"fingerprint":"a","scanner":"my lint"}`)
 			assert.Equal(u, 1, u.scan("second", "scanned.txt", "\uFEFFmy lint\r\n\r\n").FindingsSummary.Fixed)
 		},
+		"scanned.txt closes nothing beside a report that was not read": func(u user) {
+			u.startRunner(`echo lint >output/scanned.txt; ` + replayInputs)
+			u.scan("first", "a.jsonl", `{"fingerprint":"a","scanner":"lint"}`)
+			unread := u.scan("second", "a.xml", `<finding fingerprint="a"/>`)
+			assert.Equal(u, api.StatusSucceeded, unread.Status)
+			assert.Empty(u, unread.Result.Scanned)
+			assert.Equal(u, 1, u.scan("third", "a.jsonl", "\n").FindingsSummary.Fixed, "it was still open")
+		},
 		"a finding that the service refuses costs no other": func(u user) {
 			u.startRunner(replayInputs)
 			record := u.scan("a", "a.jsonl", `{"fingerprint":"a"}`+"\n"+`{"fingerprint":"b","x":1,"x":2}`)

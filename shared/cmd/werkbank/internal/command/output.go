@@ -45,6 +45,7 @@ func (w workspace) collect(task *runner.Task) ([]string, error) {
 	}
 
 	var faults []error
+	ignored := false
 	_ = fs.WalkDir(root.FS(), outputDir, func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil || entry.IsDir():
@@ -54,6 +55,7 @@ func (w workspace) collect(task *runner.Task) ([]string, error) {
 			err = read(name)
 		}
 		if errors.Is(err, scanfile.ErrUnknownFormat) {
+			ignored = true
 			task.Log.Warn("output ignored", "reason", err)
 		} else if err != nil {
 			faults = append(faults, err)
@@ -64,6 +66,11 @@ func (w workspace) collect(task *runner.Task) ([]string, error) {
 		return nil, err
 	}
 
+	// An ignored file may be a named scanner's report, whose findings would all look fixed.
+	if ignored && len(scanned) > 0 {
+		task.Log.Warn("with output ignored, "+scannedFile+" closes no findings", "scanners", scanned)
+		scanned = nil
+	}
 	incomplete := scan.SARIF.Incomplete()
 	if len(incomplete) > 0 {
 		task.Log.Warn("an incomplete scan closes no findings", "scanners", incomplete)

@@ -19,10 +19,10 @@ const (
 
 // TokenRequest asks for a new scoped token.
 type TokenRequest struct {
-	Name      string    `json:"name"`
-	Role      Role      `json:"role"`
-	Tenants   []string  `json:"tenants"`             // tenant ids, or AllTenants alone
-	ExpiresAt time.Time `json:"expires_at,omitzero"` // zero: never
+	Name      string     `json:"name"`
+	Role      Role       `json:"role"`
+	Tenants   []string   `json:"tenants"`             // tenant ids, or AllTenants alone
+	ExpiresAt *time.Time `json:"expires_at,omitzero"` // nil: never
 }
 
 // Validate checks the request.

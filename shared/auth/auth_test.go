@@ -73,7 +73,7 @@ func TestAScopedTokenWorksUntilItExpiresOrIsRevoked(t *testing.T) {
 	t.Parallel()
 	control := mongotest.Client(t).Database(mongotest.Prefix(t))
 	tokens := auth.NewTokens(control)
-	request := api.TokenRequest{Name: "ci", Role: api.RoleProducer, Tenants: []string{"a", "b"}, ExpiresAt: now.Add(time.Hour)}
+	request := api.TokenRequest{Name: "ci", Role: api.RoleProducer, Tenants: []string{"a", "b"}, ExpiresAt: new(now.Add(time.Hour))}
 	token, err := tokens.Create(t.Context(), request, now)
 	require.NoError(t, err)
 	check := func(at time.Time) (auth.Caller, error) {
@@ -83,7 +83,7 @@ func TestAScopedTokenWorksUntilItExpiresOrIsRevoked(t *testing.T) {
 	caller, err := check(now)
 	require.NoError(t, err)
 	assert.Equal(t, auth.Caller{Credential: token.ID, Role: api.RoleProducer, Tenants: []string{"a", "b"}}, caller)
-	_, err = check(request.ExpiresAt)
+	_, err = check(*request.ExpiresAt)
 	require.ErrorIs(t, err, api.ErrUnauthorized)
 
 	stored, err := control.Collection(route.TokensCollection).FindOne(t.Context(), bson.M{}).Raw()

@@ -55,9 +55,12 @@ func NewTokens(control *mongo.Database) *Tokens {
 
 // Create stores a token for a checked request. Only what it returns ever holds the secret.
 func (t *Tokens) Create(ctx context.Context, r api.TokenRequest, now time.Time) (api.Token, error) {
-	expiry := r.ExpiresAt.UTC().Truncate(time.Millisecond)
-	if !r.ExpiresAt.IsZero() && (!expiry.After(now) || expiry.Year() > 9999) {
-		return api.Token{}, api.Invalidf("expires_at must be in the future, and before the year 10000")
+	var expiry time.Time
+	if r.ExpiresAt != nil {
+		expiry = r.ExpiresAt.UTC().Truncate(time.Millisecond)
+		if !expiry.After(now) || expiry.Year() > 9999 {
+			return api.Token{}, api.Invalidf("expires_at must be in the future, and before the year 10000")
+		}
 	}
 	id := bson.NewObjectID().Hex()
 	secret := tokenPrefix + id + "_" + rand.Text()

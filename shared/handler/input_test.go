@@ -70,6 +70,7 @@ func TestBadInputIsNamedAndWritesNothing(t *testing.T) {
 		{route.CreateToken, `{"name":"n","role":"viewer","tenants":[]}`, "invalid: tenants"},
 		{route.CreateToken, `{"name":"n","role":"viewer","tenants":["a,b"]}`, "invalid: tenants[0]"},
 		{route.CreateToken, `{"name":"n","role":"viewer","tenants":["a"],"expires_at":"2001-01-01T00:00:00Z"}`, "invalid: expires_at"},
+		{route.CreateToken, `{"name":"n","role":"viewer","tenants":["a"],"expires_at":"0001-01-01T00:00:00Z"}`, "invalid: expires_at"},
 		{route.Lease, `{"tenant":"acme","executor":"docker"}`, "invalid: runner_id is required"},
 		{route.Lease, `{"tenant":"acme","runner_id":"r"}`, "invalid: executor is required"},
 		{route.Lease, poll(`"tenant":""`), "invalid: tenant must be"},

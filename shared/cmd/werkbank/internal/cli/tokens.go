@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -40,14 +41,18 @@ func (a *app) tokensCreate() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 	}
 	var req api.TokenRequest
+	var expires time.Time
 	choiceFlag(cmd, &req.Role, "role", "the `role`", api.RoleRunner, api.RoleProducer, api.RoleViewer, api.RoleAdmin)
 	cmd.Flags().StringSliceVarP(&req.Tenants, "tenant", "t", nil, "a `tenant` that it covers (repeatable), or '*' for all")
-	cmd.Flags().Var(moment(&req.ExpiresAt, fromNow), "expires", "at this `time`, or this long from now (default: never)")
+	cmd.Flags().Var(moment(&expires, fromNow), "expires", "at this `time`, or this long from now (default: never)")
 	must(cmd.MarkFlagRequired("role"))
 	must(cmd.MarkFlagRequired("tenant"))
 
 	return a.online(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		req.Name = args[0]
+		if cmd.Flags().Changed("expires") {
+			req.ExpiresAt = &expires
+		}
 		token, err := c.CreateToken(ctx, req)
 		if err != nil {
 			return err

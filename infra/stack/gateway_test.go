@@ -1,6 +1,7 @@
 package stack_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -38,7 +39,7 @@ func (s stage) methods(t *testing.T) map[string]method {
 		for r, ok := resources[m.ResourceID.target()]; ok; r, ok = resources[r.ParentID.target()] {
 			path = "/" + r.PathPart + path
 		}
-		methods[m.HTTPMethod+" "+path] = m
+		methods[m.HTTPMethod+" "+cmp.Or(path, "/")] = m
 	}
 	return methods
 }
@@ -78,7 +79,7 @@ func TestOnlyHealthAndTheCatchAllLackTheAuthorizer(t *testing.T) {
 
 		open := s.methods(t)
 		maps.DeleteFunc(open, func(_ string, m method) bool { return m.AuthorizationType == "CUSTOM" && m.AuthorizerID == ref(id) })
-		assert.ElementsMatch(t, []string{"GET /api/v1/health", "ANY /{proxy+}"}, slices.Collect(maps.Keys(open)))
+		assert.ElementsMatch(t, []string{"GET /api/v1/health", "ANY /", "ANY /{proxy+}"}, slices.Collect(maps.Keys(open)))
 	})
 }
 

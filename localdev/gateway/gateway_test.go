@@ -85,11 +85,12 @@ func TestRouting(t *testing.T) {
 		"GET " + route.Prefix + "/tenants/a/jobs/b/c/d": route.CatchAll,
 		"GET " + route.Lease.Path:                       route.CatchAll,
 		"HEAD " + route.Health.Path:                     route.CatchAll,
+		"GET /":                                         route.CatchRoot,
 	} {
 		method, target, _ := strings.Cut(request, " ")
 		assert.Equal(t, want.Path, echoed(t, send(g, method, target, "t", "")).Resource, request)
 	}
-	assertError(t, send(g, "GET", "/", "", ""), api.CodeNotFound)
+	assertError(t, send(g, "GET", "//", "", ""), api.CodeNotFound)
 	assertError(t, send(g, "GET", route.Health.Path+"?a=%zz", "", ""), api.CodeMalformed)
 }
 

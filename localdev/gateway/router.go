@@ -62,5 +62,8 @@ func (p pattern) match(path []string) (params map[string]string, ok bool) {
 }
 
 func segments(path string) []string {
+	if path == "/" {
+		return nil
+	}
 	return strings.Split(strings.TrimSuffix(strings.TrimPrefix(path, "/"), "/"), "/")
 }

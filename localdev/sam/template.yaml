@@ -329,6 +329,13 @@ Resources:
             Method: GET
             Path: /api/v1/health
             Auth: {Authorizer: NONE}
+        catchRoot:
+          Type: Api
+          Properties:
+            RestApiId: {Ref: Api}
+            Method: ANY
+            Path: /
+            Auth: {Authorizer: NONE}
         catchAll:
           Type: Api
           Properties:

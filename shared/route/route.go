@@ -73,10 +73,13 @@ var (
 	RevokeToken = Route{"revokeToken", "DELETE", Prefix + "/tokens/{id}", Control, Admins}
 )
 
-// CatchAll answers 404 to whatever no other route takes. Without it API Gateway
-// reads the bearer token of such a request as a broken AWS signature. It is not
-// part of [All].
-var CatchAll = Route{"catchAll", "ANY", "/{proxy+}", Public, Anyone}
+// These answer 404 to whatever no other route takes. Without them API Gateway
+// reads the bearer token of such a request as a broken AWS signature. They are
+// not part of [All].
+var (
+	CatchAll  = Route{"catchAll", "ANY", "/{proxy+}", Public, Anyone}
+	CatchRoot = Route{"catchRoot", "ANY", "/", Public, Anyone} // {proxy+} needs a segment
+)
 
 // All returns every route of the API.
 func All() []Route {
@@ -95,7 +98,7 @@ func All() []Route {
 // runner API off, the runners' routes do not exist.
 func Mounted(runnerAPI bool) []Route {
 	routes := slices.DeleteFunc(All(), func(r Route) bool { return r.Access == Runners && !runnerAPI })
-	return append(routes, CatchAll)
+	return append(routes, CatchRoot, CatchAll)
 }
 
 // Expand returns the route's path with its parameters replaced, in order, by

@@ -43,7 +43,7 @@ func (l Lane) Suits(folded []string) bool {
 // LanesFor returns the lanes, among the documents of c that match filter, that a
 // runner with these folded labels can take. The index must have "lane" straight
 // after the filter's keys.
-func LanesFor(ctx context.Context, c *mongo.Collection, index bson.D, filter bson.M, folded []string) (lanes []Lane, err error) {
+func LanesFor(ctx context.Context, c *mongo.Collection, index bson.D, filter bson.M, folded []string) ([]Lane, error) {
 	// This shape is served by one index key for each lane.
 	existing, err := mongodb.Collect[struct {
 		Lane Lane `bson:"_id"`
@@ -53,6 +53,7 @@ func LanesFor(ctx context.Context, c *mongo.Collection, index bson.D, filter bso
 		bson.M{"$group": bson.M{"_id": "$lane"}},
 	}, options.Aggregate().SetHint(index).SetBatchSize(10_000)))
 
+	var lanes []Lane
 	for _, found := range existing {
 		if found.Lane.Suits(folded) {
 			lanes = append(lanes, found.Lane)

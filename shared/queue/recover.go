@@ -110,12 +110,16 @@ func (q *Queue) endCancelled(ctx context.Context, now time.Time) (int, error) {
 	ctx, cancel := mongodb.Slow(ctx)
 	defer cancel()
 	result, err := q.jobs.UpdateMany(ctx, bson.M{"status": api.StatusQueued, "cancel_requested": true},
-		bson.M{"$set": bson.M{"status": api.StatusCancelled, "updated_at": now}},
-		options.UpdateMany().SetHint(byLane.Keys))
+		cancelQueued(now), options.UpdateMany().SetHint(byLane.Keys))
 	if err != nil {
 		return 0, err
 	}
 	return int(result.ModifiedCount), nil
+}
+
+// cancelQueued is the update that ends a queued job with a cancel pending.
+func cancelQueued(now time.Time) bson.M {
+	return bson.M{"$set": bson.M{"status": api.StatusCancelled, "updated_at": now}}
 }
 
 // purgeBatch is how many records one command deletes.

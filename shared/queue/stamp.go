@@ -74,7 +74,7 @@ func (q *Queue) stamp(ctx context.Context, filter bson.M, find *options.FindOpti
 		case problem != nil:
 			write.SetUpdate(failUndecodable(problem, now))
 		case document.Read("", record).Bool("cancel_requested"):
-			write.SetUpdate(bson.M{"$set": bson.M{"status": api.StatusCancelled, "updated_at": now}})
+			write.SetUpdate(cancelQueued(now))
 		default:
 			write.SetUpdate(bson.M{"$set": placeOfForeign(job, record, now)})
 			placed++

@@ -77,6 +77,24 @@ func raise(tenant string, job queue.Ready, now time.Time) mongo.WriteModel {
 	}}})
 }
 
+// hides reports whether the hint would keep polls from a job after it is due.
+func (h Hint) hides(job queue.Ready, now time.Time) bool {
+	return h.RunAt.After(job.RunAt) && h.RunAt.After(now)
+}
+
+// read returns those of the hints with these ids that exist.
+func (d *Dispatcher) read(ctx context.Context, ids []bson.ObjectID) (map[bson.ObjectID]Hint, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	found, err := mongodb.Collect[Hint](ctx)(d.hints.Find(ctx, bson.M{"_id": bson.M{"$in": ids}}, options.Find().SetBatchSize(int32(len(ids)+1))))
+	hints := make(map[bson.ObjectID]Hint, len(found))
+	for _, h := range found {
+		hints[h.ID] = h
+	}
+	return hints, err
+}
+
 func (h Hint) postpone(runAt time.Time) mongo.WriteModel {
 	return mongo.NewUpdateOneModel().SetFilter(h.unchanged()).SetUpdate(bson.M{"$set": bson.M{"run_at": runAt}})
 }
@@ -92,7 +110,7 @@ func (d *Dispatcher) lower(ctx context.Context, t *tenant.Tenant, c queue.Claim,
 	for i, lane := range c.Lanes {
 		ids[i] = hintID(t.ID, c.Executor, lane)
 	}
-	hints, err := mongodb.Collect[Hint](ctx)(d.hints.Find(ctx, bson.M{"_id": bson.M{"$in": ids}}))
+	hints, err := d.read(ctx, ids)
 	if err != nil {
 		return false, err
 	}

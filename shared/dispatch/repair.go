@@ -15,7 +15,12 @@ import (
 	"github.com/werkbank-dev/werkbank/shared/tenant"
 )
 
-// Snapshot is the hints and idle bindings at one moment, by tenant.
+// heldHints is the most hints that a sweep keeps in memory.
+const heldHints = 5000
+
+// Snapshot is the hints and idle bindings at one moment, by tenant. Of more than
+// heldHints it has a sample. One that it lacks is still raised if need be, but a
+// poll or a later sweep must lower it.
 type Snapshot struct {
 	hints    map[string][]Hint
 	bindings map[string][]Binding // those of lines, which have no tenant, too
@@ -25,7 +30,11 @@ type Snapshot struct {
 // Snapshot must be taken before the surveys that are given to [Dispatcher.Repair].
 func (d *Dispatcher) Snapshot(ctx context.Context, now time.Time) (Snapshot, error) {
 	s := Snapshot{hints: map[string][]Hint{}, bindings: map[string][]Binding{}, at: now}
-	hints, err := mongodb.Collect[Hint](ctx)(d.hints.Find(ctx, bson.M{}))
+	hints, err := mongodb.Collect[Hint](ctx)(d.hints.Aggregate(ctx, bson.A{ // Not $sample, which may fail by chance.
+		bson.M{"$project": bson.M{"tenant": 1, "run_at": 1, "version": 1, "lot": bson.M{"$rand": bson.M{}}}},
+		bson.M{"$sort": mongodb.Keys("lot")},
+		bson.M{"$limit": heldHints},
+	}))
 	if err != nil {
 		return s, err
 	}
@@ -40,7 +49,8 @@ func (d *Dispatcher) Snapshot(ctx context.Context, now time.Time) (Snapshot, err
 }
 
 // Repair makes a tenant's hints agree with a survey of its queue, and deletes
-// the bindings whose leases have ended. If all is well it sends no command.
+// the bindings whose leases have ended. If all is well it writes nothing, and with
+// few lanes it sends no command.
 //
 // A caller that has put jobs in line since the snapshot says so with queued.
 // Every lane is then raised, since a hint in the snapshot may have been dropped.
@@ -49,26 +59,66 @@ func (d *Dispatcher) Repair(ctx context.Context, before Snapshot, tenant string,
 	for _, h := range before.hints[tenant] {
 		hints[h.ID] = h
 	}
-	var writes []mongo.WriteModel
-	for _, lane := range survey.Lanes {
+	r := repair{Dispatcher: d, tenant: tenant, now: now}
+	err := survey.EachLane(ctx, func(lane queue.Backlog) error {
 		id := hintID(tenant, lane.Executor, lane.Lane)
 		h, hinted := hints[id]
 		delete(hints, id)
 		switch {
 		case lane.Lane == "": // It gets a hint once it has a lane.
-		case queued || !hinted || h.RunAt.After(lane.RunAt) && h.RunAt.After(now):
-			writes = append(writes, raise(tenant, lane.Ready, now))
+		case queued || hinted && h.hides(lane.Ready, now):
+			r.writes = append(r.writes, raise(tenant, lane.Ready, now))
+		case !hinted:
+			r.unseen = append(r.unseen, lane.Ready)
 		case lane.RunAt.After(h.RunAt) && lane.RunAt.After(now):
-			writes = append(writes, h.postpone(lane.RunAt))
+			r.writes = append(r.writes, h.postpone(lane.RunAt))
 		}
+		if len(r.writes)+len(r.unseen) < repairBatch {
+			return nil
+		}
+		return r.flush(ctx)
+	})
+	if err != nil {
+		return err
 	}
 	for _, h := range hints {
-		writes = append(writes, h.drop())
+		r.writes = append(r.writes, h.drop())
 	}
-	if err := write(ctx, d.hints, writes); err != nil {
+	if err := r.flush(ctx); err != nil {
 		return err
 	}
 	return d.unbind(ctx, before, tenant, survey.Flights)
+}
+
+const repairBatch = 1000
+
+// repair is the work on a tenant's hints that has not been sent yet.
+type repair struct {
+	*Dispatcher
+	tenant string
+	now    time.Time
+
+	unseen []queue.Ready // lanes that have no hint in the snapshot
+	writes []mongo.WriteModel
+}
+
+func (r *repair) flush(ctx context.Context) error {
+	ids := make([]bson.ObjectID, len(r.unseen))
+	for i, lane := range r.unseen {
+		ids[i] = hintID(r.tenant, lane.Executor, lane.Lane)
+	}
+	hints, err := r.read(ctx, ids)
+	if err != nil {
+		return err
+	}
+	for i, lane := range r.unseen {
+		if h, hinted := hints[ids[i]]; !hinted || h.hides(lane, r.now) {
+			r.writes = append(r.writes, raise(r.tenant, lane, r.now))
+		}
+	}
+	err = write(ctx, r.hints, r.writes)
+	r.unseen, r.writes = nil, nil
+	return err
 }
 
 // Tidy drops what a snapshot holds for no tenant: idle lines, and the hints and

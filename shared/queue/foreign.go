@@ -69,10 +69,11 @@ var isOdd = bson.M{"$or": bson.A{
 // that is none of ours. They are then put in line like any other of another program's.
 func (q *Queue) unassignOdd(ctx context.Context) error {
 	var wrong bson.A
-	if err := q.backlog(ctx, assignedLanes, func(b Backlog) {
+	if err := q.backlog(ctx, assignedLanes, func(b Backlog) error {
 		if !b.Lane.valid() {
 			wrong = append(wrong, b.Lane)
 		}
+		return nil
 	}); err != nil {
 		return err
 	}

@@ -13,12 +13,12 @@ import (
 	"github.com/werkbank-dev/werkbank/shared/mongodb"
 )
 
-// Recover takes back lapsed leases and ends the queued jobs that another
-// program cancelled. It returns what it did, even with an error, and a survey
-// of what is left, in which records that have no lane yet have the empty one.
+// Mend takes back lapsed leases and ends the queued jobs that another program
+// cancelled. It returns what it did, even with an error, and a survey of what is
+// left, in which records that have no lane yet have the empty one.
 //
 // It looks before it writes, so an idle queue costs two reads.
-func (q *Queue) Recover(ctx context.Context, now time.Time) (report api.SweepReport, s Survey, err error) {
+func (q *Queue) Mend(ctx context.Context, now time.Time) (report api.SweepReport, s Survey, err error) {
 	if s.Flights, err = q.Flights(ctx); err != nil {
 		return report, s, err
 	}
@@ -39,7 +39,7 @@ func (q *Queue) Recover(ctx context.Context, now time.Time) (report api.SweepRep
 		}
 	}
 
-	if s.Lanes, err = q.lanes(ctx, allLanes); err != nil {
+	if err := s.list(ctx, q); err != nil {
 		return report, s, err
 	}
 	var ended int
@@ -51,14 +51,14 @@ func (q *Queue) Recover(ctx context.Context, now time.Time) (report api.SweepRep
 		s.Woken, err = q.wake(ctx, nil, now)
 	}
 	if err == nil && (ended > 0 || len(s.Woken) > 0) {
-		s.Lanes, err = q.lanes(ctx, allLanes)
+		err = s.list(ctx, q)
 	}
 	return report, s, err
 }
 
-// HasLaneless reports whether a survey from [Queue.Recover] calls for [Queue.AssignLanes].
+// HasLaneless reports whether a survey from [Queue.Mend] calls for [Queue.AssignLanes].
 func (s Survey) HasLaneless() bool {
-	return slices.ContainsFunc(s.Lanes, func(b Backlog) bool { return b.odd || !b.Lane.valid() })
+	return slices.ContainsFunc(s.Lanes, Backlog.laneless)
 }
 
 // cancelUntimed reports whether a flight has a cancel, from another program,

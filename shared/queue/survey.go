@@ -17,9 +17,38 @@ import (
 // Survey is a look at the jobs that have not ended.
 type Survey struct {
 	Flights []Flight
-	Lanes   []Backlog
-	Lapses  []Setback // that [Queue.Recover] has just taken back
+	Lanes   []Backlog // from [Queue.Mend], too many are summed up as one; see [Survey.EachLane]
+	Lapses  []Setback // that [Queue.Mend] has just taken back
 	Woken   []Ready   // and where it has woken parked jobs
+
+	summed *Queue // whose lanes were too many to list
+}
+
+// listedLanes is the most lanes that a sweep keeps in memory for one tenant.
+const listedLanes = 100
+
+func (s *Survey) list(ctx context.Context, q *Queue) error {
+	s.Lanes, s.summed = nil, nil
+	return q.backlog(ctx, allLanes, func(b Backlog) error {
+		if s.Lanes = append(s.Lanes, b); s.summed != nil || len(s.Lanes) > listedLanes {
+			s.Lanes, s.summed = []Backlog{sum(s.Lanes)}, q
+		}
+		return nil
+	})
+}
+
+// EachLane calls visit with each lane, until that fails. If the survey has only
+// their sum, it reads them again.
+func (s Survey) EachLane(ctx context.Context, visit func(Backlog) error) error {
+	if s.summed != nil {
+		return s.summed.backlog(ctx, allLanes, visit)
+	}
+	for _, lane := range s.Lanes {
+		if err := visit(lane); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Flight is a job that a runner holds.
@@ -47,6 +76,29 @@ type Backlog struct {
 	cancelRequested, parked, odd bool // whether any is
 }
 
+// laneless reports whether some of the jobs still need to be put in line.
+func (b Backlog) laneless() bool { return b.odd || !b.Lane.valid() }
+
+// sum returns a backlog that stands for all the jobs of several.
+func sum(lanes []Backlog) Backlog {
+	total := Backlog{Ready: Ready{Lane: LaneOf(nil)}}
+	for _, b := range lanes {
+		total.Count += b.Count
+		total.OldestAt, total.WaitingSince = earlier(total.OldestAt, b.OldestAt), earlier(total.WaitingSince, b.WaitingSince)
+		total.cancelRequested = total.cancelRequested || b.cancelRequested
+		total.parked, total.odd = total.parked || b.parked, total.odd || b.laneless()
+	}
+	return total
+}
+
+// earlier returns the earlier of two times, either of which may be unset.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
 // Survey looks at the queue without changing it.
 func (q *Queue) Survey(ctx context.Context) (s Survey, err error) {
 	if s.Flights, err = q.Flights(ctx); err != nil {
@@ -59,10 +111,11 @@ func (q *Queue) Survey(ctx context.Context) (s Survey, err error) {
 // EachLane calls visit with each lane, and holds only a few in memory. Records with
 // no lane yet are counted, apart, in the one that they will have.
 func (q *Queue) EachLane(ctx context.Context, visit func(Backlog)) error {
-	if err := q.backlog(ctx, assignedLanes, visit); err != nil {
+	each := func(b Backlog) error { visit(b); return nil }
+	if err := q.backlog(ctx, assignedLanes, each); err != nil {
 		return err
 	}
-	return q.backlog(ctx, lanelessLabels, visit)
+	return q.backlog(ctx, lanelessLabels, each)
 }
 
 // Flights returns the jobs that runners hold.
@@ -101,14 +154,9 @@ var (
 	lanelessLabels = grouping{bson.M{record.Lane: nil}, bson.M{"labels": bson.M{"$ifNull": bson.A{of(record.Labels), bson.A{}}}}}
 )
 
-func (q *Queue) lanes(ctx context.Context, g grouping) (lanes []Backlog, err error) {
-	err = q.backlog(ctx, g, func(b Backlog) { lanes = append(lanes, b) })
-	return lanes, err
-}
-
 var farOff = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 
-func (q *Queue) backlog(ctx context.Context, g grouping, visit func(Backlog)) error {
+func (q *Queue) backlog(ctx context.Context, g grouping, visit func(Backlog) error) error {
 	ctx, cancel := mongodb.Slow(ctx)
 	defer cancel()
 	parked := bson.M{"$gt": bson.A{of(record.Rank), lastRank}}
@@ -137,7 +185,7 @@ func (q *Queue) backlog(ctx context.Context, g grouping, visit func(Backlog)) er
 		if key.Has("labels") {
 			lane = LaneOf(key.Strings("labels"))
 		}
-		visit(Backlog{
+		err := visit(Backlog{
 			Ready:           Ready{Executor: key.String("executor"), Lane: lane, RunAt: fields.Time("due")},
 			Count:           int(fields.Int("count")),
 			OldestAt:        fields.Time("oldest"),
@@ -146,6 +194,9 @@ func (q *Queue) backlog(ctx context.Context, g grouping, visit func(Backlog)) er
 			parked:          fields.Bool("behind") && !fields.Bool("odd"),
 			odd:             fields.Bool("odd"),
 		})
+		if err != nil {
+			return err
+		}
 	}
 	return cursor.Err()
 }

@@ -49,7 +49,7 @@ func (v *visit) recover(ctx context.Context) error {
 
 func (v *visit) recoverOnce(ctx context.Context) error {
 	now := v.Now()
-	did, survey, err := v.tenant.Jobs.Recover(ctx, now)
+	did, survey, err := v.tenant.Jobs.Mend(ctx, now)
 	add(&v.did, did)
 	if err != nil {
 		return err

@@ -31,7 +31,7 @@ func Read(name string, doc bson.Raw) *Fields {
 // Indexed returns f, prepared for reading most of its document. Without that, each
 // read searches it from the start.
 func (f *Fields) Indexed() *Fields {
-	f.index = make(map[string]bson.RawValue, 32)
+	f.index = make(map[string]bson.RawValue, min(len(f.doc)/24, 32)) // A field takes about that many bytes.
 	for element := range elements(f.doc) {
 		if _, had := f.index[element.Key()]; !had {
 			f.index[element.Key()] = valueOf(element)

@@ -1,9 +1,11 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -54,7 +56,11 @@ func (q *Queue) CompleteMany(ctx context.Context, reports []Report, now time.Tim
 	b := Batch[Completion]{Items: make([]Item[Completion], len(reports))}
 	changed := make([]record.Record, len(reports))
 	for v, at := range places {
-		for n, r := range q.edit(ctx, subjects[v], q.completing(v, now)) {
+		e := q.completing(v, now)
+		if v.status != api.StatusFailed && !slices.ContainsFunc(at, func(i int) bool { return reports[i].Result.touchesFindings() }) {
+			e.projection = ackFields
+		}
+		for n, r := range q.edit(ctx, subjects[v], e) {
 			i := at[n]
 			b.Items[i].Value, changed[i], b.Items[i].Err = q.completion(ctx, reports[i], r, now)
 		}
@@ -107,7 +113,7 @@ func (q *Queue) completion(ctx context.Context, report Report, r edited, now tim
 	case r.err != nil:
 		return Completion{}, r.Record, r.err
 	}
-	done := Completion{Ack: api.CompleteAck{Recorded: true, Status: r.Status}, RunnerID: r.LastRunner(), Ready: readyOf(r.Record)}
+	done := Completion{Ack: api.CompleteAck{Recorded: true, Status: r.Status}, RunnerID: cmp.Or(r.LastRunner(), r.LeasedBy), Ready: readyOf(r.Record)}
 	if report.Result.Status == api.StatusFailed {
 		done.Setback = new(setbackOf(r.Record))
 	}
@@ -117,7 +123,12 @@ func (q *Queue) completion(ctx context.Context, report Report, r edited, now tim
 	return done, r.Record, nil
 }
 
-var completionFields = with(setbackFields, readyFields, deliveryFields)
+var (
+	completionFields = with(setbackFields, readyFields, deliveryFields)
+
+	// ackFields are enough without a setback or findings, and cost less to read.
+	ackFields = only(record.Status, record.AttemptID, record.UpdatedAt, record.LeasedBy, record.ConcurrencyKey)
+)
 
 // afterBackoff is an expression for when a job that has just failed is due
 // again: the base, doubled for each earlier attempt, give or take a fifth.

@@ -91,9 +91,10 @@ func TestAnUploadThatIsToldExistsAtAnyStepOfASweepKeepsItsBlob(t *testing.T) {
 	t.Parallel()
 	s := st.Start(t, keepBlobsAWeek)
 	other := s.NewProcess()
-	s.Sweep()
 	outcomes := map[string]bool{}
 	for n, reached := 1, true; reached; n++ {
+		s.Advance(2 * week)
+		s.Sweep() // With the last round's blob gone, each round has the same steps.
 		content := fmt.Sprint(n)
 		request := api.BlobRequest{Blob: upload(t, s, st.Tenant, content), Size: int64(len(content))}
 		s.Advance(2 * week)

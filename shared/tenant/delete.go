@@ -40,13 +40,32 @@ func (r *Registry) RefuseDeleted(ctx context.Context, id string, now time.Time) 
 	return err
 }
 
+// watch keeps the process from remembering a deleted tenant for longer than
+// [api.StopDelay]. One that remembers none has no need to look.
+func (r *Registry) watch(ctx context.Context, now time.Time) (err error) {
+	empty := true
+	r.open.Range(func(_, _ any) bool { empty = false; return false })
+
+	r.limitsMu.Lock()
+	if empty {
+		r.watchedAt = now
+	}
+	due := now.Sub(r.watchedAt).Abs() >= limitsLifetime
+	r.limitsMu.Unlock()
+	if due {
+		_, err = r.Limits(ctx, now)
+	}
+	return err
+}
+
 // forget drops from the process's memory the deleted among entries, which are all
 // that are paused. A process that has not looked for so long that a deletion could
 // have come and gone drops every tenant.
-func (r *Registry) forget(entries []Entry, unwatched time.Duration) {
-	if unwatched >= api.DeletedTenantHold/2 {
+func (r *Registry) forget(entries []Entry, now time.Time) {
+	if now.Sub(r.watchedAt) >= api.DeletedTenantHold/2 {
 		r.open.Clear()
 	}
+	r.watchedAt = now
 	for _, entry := range entries {
 		if entry.Deleted() {
 			r.open.Delete(entry.ID)

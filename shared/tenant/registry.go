@@ -65,9 +65,10 @@ type Registry struct {
 
 	open sync.Map // id → *Tenant. [Registry.Limits] takes out those that have been deleted.
 
-	limitsMu sync.Mutex
-	limits   Limits
-	limitsAt time.Time
+	limitsMu  sync.Mutex
+	limits    Limits
+	limitsAt  time.Time
+	watchedAt time.Time // when open was last known to hold no deleted tenant
 }
 
 // NewRegistry returns the registry in a control database.
@@ -122,7 +123,7 @@ func (r *Registry) Create(ctx context.Context, id string, now time.Time) (*Tenan
 // registered returns the tenant if the registry has it, else nil. If it has been
 // deleted, the error is [api.ErrConflict].
 func (r *Registry) registered(ctx context.Context, id string, now time.Time) (*Tenant, error) {
-	if _, err := r.Limits(ctx, now); err != nil {
+	if err := r.watch(ctx, now); err != nil {
 		return nil, err
 	}
 	if t, ok := r.open.Load(id); ok {

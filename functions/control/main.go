@@ -3,7 +3,8 @@ package main
 
 import (
 	"github.com/werkbank-dev/werkbank/shared/app"
+	"github.com/werkbank-dev/werkbank/shared/app/forwarding"
 	"github.com/werkbank-dev/werkbank/shared/handler"
 )
 
-func main() { app.Serve(handler.Control) }
+func main() { app.Serve(forwarding.Events(handler.Control)) }

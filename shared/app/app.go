@@ -25,7 +25,6 @@ import (
 	"github.com/werkbank-dev/werkbank/shared/auth"
 	"github.com/werkbank-dev/werkbank/shared/blob"
 	"github.com/werkbank-dev/werkbank/shared/handler"
-	"github.com/werkbank-dev/werkbank/shared/internal/bus"
 	"github.com/werkbank-dev/werkbank/shared/mongodb"
 	"github.com/werkbank-dev/werkbank/shared/setting"
 	"github.com/werkbank-dev/werkbank/shared/store"
@@ -75,7 +74,6 @@ func newEnv(getenv func(string) string, out io.Writer, now func() time.Time, aws
 		Store:       database.connect,
 		Blobs:       blobs,
 		Files:       blobs,
-		Bus:         bus.New(settings, awsConfig),
 		RunnerToken: secrets.named(setting.RunnerToken),
 		AdminToken:  secrets.named(setting.AdminToken),
 	}, nil

@@ -14,10 +14,10 @@ import (
 	"github.com/werkbank-dev/werkbank/shared/api"
 	"github.com/werkbank-dev/werkbank/shared/auth"
 	"github.com/werkbank-dev/werkbank/shared/blob"
-	"github.com/werkbank-dev/werkbank/shared/internal/bus"
 	"github.com/werkbank-dev/werkbank/shared/route"
 	"github.com/werkbank-dev/werkbank/shared/setting"
 	"github.com/werkbank-dev/werkbank/shared/store"
+	"github.com/werkbank-dev/werkbank/shared/sweep"
 )
 
 // Env is what a function works with.
@@ -32,7 +32,8 @@ type Env struct {
 	Store func(context.Context) (*store.Store, error)
 	Blobs Blobs
 	Files *blob.Store // for logs and artifacts; the same bucket
-	Bus   *bus.Bus    // nil if events go to none
+
+	Forward sweep.Forward // nil if events go to no bus
 
 	RunnerToken, AdminToken auth.Secret
 }

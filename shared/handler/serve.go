@@ -43,7 +43,7 @@ func (e *Env) serve(function string) Proxy {
 }
 
 func (e *Env) service(caller auth.Caller) service.Service {
-	return service.Service{Store: e.Store, Blobs: e.Blobs, Files: e.Files, Bus: e.Bus, Settings: e.Settings, Caller: caller, Now: e.Now(), Clock: e.Now}
+	return service.Service{Store: e.Store, Blobs: e.Blobs, Files: e.Files, Forward: e.Forward, Settings: e.Settings, Caller: caller, Now: e.Now(), Clock: e.Now}
 }
 
 func (c call) run(ctx context.Context) (r reply) {

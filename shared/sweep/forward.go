@@ -12,6 +12,9 @@ import (
 	"github.com/werkbank-dev/werkbank/shared/tenant"
 )
 
+// Forward puts events on a bus, in no order. After an error some may have arrived.
+type Forward func(context.Context, []api.Event) error
+
 // passOnEvents forwards events, and only then removes the old: however long the bus
 // is down, it misses none.
 func (s Sweeper) passOnEvents(ctx context.Context, visits []*visit) error {
@@ -24,7 +27,7 @@ func (s Sweeper) passOnEvents(ctx context.Context, visits []*visit) error {
 // forward puts the new events of every log on the bus, if there is one. A log's
 // cursor moves only after the bus has taken them, so each arrives at least once.
 func (s Sweeper) forward(ctx context.Context, visits []*visit) error {
-	if s.Bus == nil {
+	if s.Forward == nil {
 		return nil
 	}
 	cursorOf, err := s.Store.Forwarded(ctx)
@@ -56,7 +59,7 @@ func (s Sweeper) forwardLog(ctx context.Context, log, cursor string) error {
 			// The bus was off for longer than events are kept, or the log has been restored.
 			cursor, err = "", s.Store.SaveForwarded(ctx, log, "")
 		} else if more = page.More; err == nil && len(page.Items) > 0 {
-			if cursor, err = page.NextCursor, s.Bus.Put(ctx, page.Items); err == nil {
+			if cursor, err = page.NextCursor, s.Forward(ctx, page.Items); err == nil {
 				err = s.Store.SaveForwarded(ctx, log, cursor)
 			}
 		}
@@ -69,7 +72,7 @@ func (s Sweeper) forwardLog(ctx context.Context, log, cursor string) error {
 
 // forwardLast forwards the events of a deleted tenant, before they are erased.
 func (s Sweeper) forwardLast(ctx context.Context, deleted tenant.Entry) error {
-	if s.Bus == nil {
+	if s.Forward == nil {
 		return nil
 	}
 	for more := true; more; {

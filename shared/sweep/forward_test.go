@@ -56,9 +56,9 @@ func withBus(t *testing.T, adjust ...func(*setting.Values)) (*st.Service, *event
 		assert.NoError(t, json.NewEncoder(w).Encode(map[string]any{"Entries": results}))
 	}))
 	t.Cleanup(server.Close)
-	s.Env.Bus = bus.New(s.Settings, func() (aws.Config, error) {
+	s.Env.Forward = bus.New(s.Settings, func() (aws.Config, error) {
 		return aws.Config{Region: "us-east-1", BaseEndpoint: &server.URL, Credentials: credentials.NewStaticCredentialsProvider("test", "test", "")}, nil
-	})
+	}).Put
 	return s, b
 }
 

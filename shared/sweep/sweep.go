@@ -19,7 +19,6 @@ import (
 	"github.com/werkbank-dev/werkbank/shared/blob"
 	"github.com/werkbank-dev/werkbank/shared/dispatch"
 	"github.com/werkbank-dev/werkbank/shared/ingest"
-	"github.com/werkbank-dev/werkbank/shared/internal/bus"
 	"github.com/werkbank-dev/werkbank/shared/mongodb"
 	"github.com/werkbank-dev/werkbank/shared/route"
 	"github.com/werkbank-dev/werkbank/shared/store"
@@ -37,8 +36,8 @@ type Sweeper struct {
 	Retention      time.Duration // zero: keep ended jobs for ever
 	EventRetention time.Duration // the same for events
 	BlobRetention  time.Duration // and for blobs that nobody uses
-	Bus            *bus.Bus      // nil: forward no events
 	SlowestPoll    time.Duration // the longest that a paced runner waits
+	Forward        Forward       // nil: events go to no bus
 	Now            func() time.Time
 }
 

@@ -27,7 +27,7 @@ import (
 // how long that took, and the process's resident memory in KiB.
 func coldStart(b *testing.B, path, prefix string, event events.APIGatewayProxyRequest) (time.Duration, int) {
 	function := lambdahost.New(lambdahost.Config{
-		Name: filepath.Base(path), Path: path, Timeout: time.Minute, MaxProcesses: 1, MaxWait: time.Minute, Logs: io.Discard,
+		MemoryMB: 256, Name: filepath.Base(path), Path: path, Timeout: time.Minute, MaxProcesses: 1, MaxWait: time.Minute, Logs: io.Discard,
 		Env: []string{setting.MongoURI + "=" + mongotest.URI(b), setting.Database + "=" + prefix, "AWS_EC2_METADATA_DISABLED=true"},
 	})
 	defer function.Close()

@@ -34,12 +34,8 @@ type Bus struct {
 	client      func() (*eventbridge.Client, error)
 }
 
-// New returns the bus that the settings name, or nil if they name none. It calls
-// config on first use.
+// New returns the bus that the settings name. It calls config on first use.
 func New(settings setting.Values, config func() (aws.Config, error)) *Bus {
-	if settings.EventBusARN == "" {
-		return nil
-	}
 	return &Bus{arn: settings.EventBusARN, source: "werkbank." + settings.Stage, client: sync.OnceValues(func() (*eventbridge.Client, error) {
 		cfg, err := config()
 		if err != nil {

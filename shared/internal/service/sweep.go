@@ -15,7 +15,7 @@ func (s Service) Sweep(ctx context.Context, budget time.Duration) (sweep.Report,
 		return sweep.Report{}, err
 	}
 	return sweep.Sweeper{
-		Store: data, Blobs: s.Blobs, Files: s.Files, Bus: s.Bus, Now: s.Clock,
+		Store: data, Blobs: s.Blobs, Files: s.Files, Forward: s.Forward, Now: s.Clock,
 		Retention: s.Settings.Retention, EventRetention: s.Settings.EventRetention, BlobRetention: s.Settings.BlobRetention,
 		SlowestPoll: s.Settings.MaxPollInterval,
 	}.Run(ctx, budget*2/3)

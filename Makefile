@@ -26,8 +26,8 @@ dev: build ## Run the whole stack on 127.0.0.1:8080
 test: ## Run every test, with the race detector, against a real MongoDB
 	go test -race -timeout 40m ./...
 
-test-quick: ## Test shared/ and the API end to end, without the race detector
-	go test ./shared/... ./localdev/tests/e2e
+test-quick: ## Test the core of shared/ in under a minute, without the race detector
+	go test -skip 'Hundred|Thousand' $$(go list ./shared/... | grep -vE '/(cmd|dispatch|ingest|sweep)(/|$$)')
 
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint on all code
 	go vet ./...

@@ -34,6 +34,11 @@ type Policy struct {
 // Brief is the policy of a command that someone is waiting for.
 var Brief = Policy{Tries: 4, MaxRetryAfter: 30 * time.Second}
 
+// Briefly is [Do] under that policy.
+func Briefly[T any](ctx context.Context, try func() (T, error)) (T, error) {
+	return Do(ctx, Brief, try)
+}
+
 // Do calls try until it succeeds or is refused, ctx ends, or it has had its
 // tries. It returns the last answer. Try must be safe to repeat.
 //

@@ -14,7 +14,6 @@ import (
 
 	"github.com/werkbank-dev/werkbank/shared/api"
 	"github.com/werkbank-dev/werkbank/shared/client"
-	"github.com/werkbank-dev/werkbank/shared/internal/retry"
 )
 
 // app is what the commands share.
@@ -101,12 +100,6 @@ func (a *app) open(path string) (io.ReadCloser, string, error) {
 	}
 	file, err := os.Open(path)
 	return file, path, err
-}
-
-// persist makes a call that is safe to repeat, up to four times while it fails
-// for a reason that may pass.
-func persist[T any](ctx context.Context, call func() (T, error)) (T, error) {
-	return retry.Do(ctx, retry.Brief, call)
 }
 
 // collect returns the first limit items of a list, or all if limit is zero. It

@@ -89,7 +89,7 @@ func (a *app) uploadFile(ctx context.Context, c *client.Client, name string, fil
 	}
 	bar := display.NewProgress(a.Stderr)
 	defer bar.Clear()
-	return persist(ctx, func() (string, error) {
+	return retry.Briefly(ctx, func() (string, error) {
 		return c.UploadBlob(ctx, a.tenant, &watchedUpload{file: file, size: info.Size(), bar: bar})
 	})
 }

@@ -25,7 +25,7 @@ type watcher struct {
 // service has answered: a wrong URL must not hang a pipeline.
 func ask[T any](ctx context.Context, w *watcher, call func() (T, error)) (T, error) {
 	for backoff := (retry.Backoff{}); ; {
-		v, err := persist(ctx, call)
+		v, err := retry.Briefly(ctx, call)
 		if w.answered = w.answered || err == nil; !w.answered || !client.Temporary(err) || ctx.Err() != nil {
 			return v, err
 		}

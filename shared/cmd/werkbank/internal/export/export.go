@@ -92,7 +92,7 @@ func (e *export) targets(ctx context.Context) error {
 	return e.lines("targets.jsonl", &e.Targets, func(write func(any) error) error {
 		return each(ctx, func(q api.PageQuery) (api.Page[api.Target], error) { return e.client.ListTargets(ctx, e.tenant, q) },
 			func(listed api.Target) error {
-				whole, err := persist(ctx, func() (api.Target, error) {
+				whole, err := retry.Briefly(ctx, func() (api.Target, error) {
 					return e.client.GetTarget(ctx, e.tenant, api.TargetQuery{TargetID: listed.TargetID})
 				})
 				if err != nil {
@@ -128,7 +128,7 @@ func (e *export) blobs(ctx context.Context) error {
 // a page that fails, since an export may run for hours.
 func each[T any](ctx context.Context, list func(api.PageQuery) (api.Page[T], error), visit func(T) error) error {
 	for q := (api.PageQuery{Limit: api.MaxPageLimit}); ; {
-		page, err := persist(ctx, func() (api.Page[T], error) { return list(q) })
+		page, err := retry.Briefly(ctx, func() (api.Page[T], error) { return list(q) })
 		if err != nil {
 			return err
 		}
@@ -141,8 +141,4 @@ func each[T any](ctx context.Context, list func(api.PageQuery) (api.Page[T], err
 			return nil
 		}
 	}
-}
-
-func persist[T any](ctx context.Context, call func() (T, error)) (T, error) {
-	return retry.Do(ctx, retry.Brief, call)
 }

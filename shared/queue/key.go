@@ -1,12 +1,14 @@
 package queue
 
 import (
+	"bytes"
 	"context"
 	"maps"
 	"slices"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/werkbank-dev/werkbank/shared/api"
@@ -85,12 +87,32 @@ func (q *Queue) park(ctx context.Context, key string, now time.Time) error {
 // wake unparks the first parked job of each key, or of all if keys is nil, unless
 // the key is held or a due job stands before it. It returns where those now wait.
 func (q *Queue) wake(ctx context.Context, keys []string, now time.Time) (woken []Ready, err error) {
-	first, err := q.firstOfEach(ctx, keys, true)
-	if err != nil || len(first) == 0 {
+	cursor, err := q.firstOfEach(ctx, keys, true)
+	if err != nil {
 		return nil, err
 	}
-	keys = slices.Collect(maps.Keys(first))
-	ahead, err := q.firstOfEach(ctx, keys, false)
+	defer cursor.Close(ctx)
+
+	// One batch at a time, since all of a tenant's keys may not fit in a command.
+	first := map[string]record.Record{}
+	for cursor.Next(ctx) {
+		r := record.Decode(bytes.Clone(cursor.Current))
+		if first[r.ConcurrencyKey] = r; cursor.RemainingBatchLength() > 0 {
+			continue
+		}
+		some, err := q.unpark(ctx, first, now)
+		if woken = append(woken, some...); err != nil {
+			return woken, err
+		}
+		clear(first)
+	}
+	return woken, cursor.Err()
+}
+
+// unpark is [Queue.wake] for jobs that are known to be the first parked of their keys.
+func (q *Queue) unpark(ctx context.Context, first map[string]record.Record, now time.Time) (woken []Ready, err error) {
+	keys := slices.Collect(maps.Keys(first))
+	ahead, err := q.firstInLine(ctx, keys)
 	if err != nil {
 		return nil, err
 	}
@@ -114,19 +136,24 @@ func (q *Queue) wake(ctx context.Context, keys []string, now time.Time) (woken [
 	return woken, err
 }
 
-// firstOfEach returns each key's first job, parked or not. It reads one for each key.
-func (q *Queue) firstOfEach(ctx context.Context, keys []string, parked bool) (map[string]record.Record, error) {
-	var records []record.Record
-	err := mongodb.Indexed(ctx, q.createLimits, func() (err error) {
-		records, err = all(ctx)(q.jobs.Aggregate(ctx, bson.A{
+// firstOfEach finds each key's first job, parked or not. It reads one for each key.
+func (q *Queue) firstOfEach(ctx context.Context, keys []string, parked bool) (cursor *mongo.Cursor, err error) {
+	err = mongodb.Indexed(ctx, q.createLimits, func() (err error) {
+		cursor, err = q.jobs.Aggregate(ctx, bson.A{
 			bson.M{"$match": withKeys(keys, parked)},
 			bson.M{"$sort": slices.Concat(mongodb.Keys(record.ConcurrencyKey), leaseOrder)},
 			bson.M{"$group": bson.M{"_id": of(record.ConcurrencyKey), "first": bson.M{"$first": "$$ROOT"}}},
 			bson.M{"$replaceWith": "$first"},
 			bson.M{"$project": with(readyFields, only(record.Rank, record.CreatedAt))},
-		}, options.Aggregate().SetHint(byKey.Keys).SetBatchSize(api.MaxControlBatch+1)))
+		}, options.Aggregate().SetHint(byKey.Keys).SetBatchSize(api.MaxControlBatch+1))
 		return err
 	})
+	return cursor, err
+}
+
+// firstInLine returns each key's first job that is not parked, by key.
+func (q *Queue) firstInLine(ctx context.Context, keys []string) (map[string]record.Record, error) {
+	records, err := all(ctx)(q.firstOfEach(ctx, keys, false))
 	first := make(map[string]record.Record, len(records))
 	for _, r := range records {
 		first[r.ConcurrencyKey] = r
@@ -160,7 +187,7 @@ func (q *Queue) Ahead(ctx context.Context, key string, now time.Time) (id string
 	if err != nil || holders[key] != "" {
 		return holders[key], true, err
 	}
-	first, err := q.firstOfEach(ctx, []string{key}, false)
+	first, err := q.firstInLine(ctx, []string{key})
 	if first[key].RunAt.After(now) {
 		return "", false, err
 	}

@@ -66,6 +66,32 @@ func TestLinuxHost(t *testing.T) {
 			assert.Equal(u, []api.Outcome{"failed", "failed"}, outcomes(record))
 			assert.Contains(u, record.Result.Error, "no space left on device")
 		},
+		"a job that runs out of room on a crowded disk keeps its attempt": func(u user) {
+			runner, work := u.startOnSmallDisk(":", `[ $WERKBANK_JOB_ID = input ] || head -c 500000 /dev/zero >src/big`)
+			u.enqueue("well", "")
+			u.wait("well")
+			for id, input := range map[string]int{"input": 500_000, "command": 1} {
+				require.NoError(u, os.WriteFile(filepath.Join(work, "fill"), make([]byte, 600_000), 0o600))
+				u.enqueue(id, "", "--max-attempts", "1", "--input", "image="+u.file("image", strings.Repeat("x", input)))
+				runner.await(u, "a job ran out of room")
+				runner.await(u, "job released")
+				require.NoError(u, os.Remove(filepath.Join(work, "fill")))
+				assert.Equal(u, []api.Outcome{"released", "succeeded"}, outcomes(u.wait(id)), id)
+			}
+		},
+		"a command that runs out of room on an empty disk is tried again, however it ends": func(u user) {
+			u.startOnSmallDisk(":", `case $WERKBANK_JOB_ID in
+				exits) cat /dev/zero >src/big;;
+				cut) { printf '{"fingerprint":"'; yes x | tr -d '\n'; } >output/r.jsonl; true;;
+				*) false;;
+			esac`)
+			for id, attempts := range map[string]int{"exits": 2, "cut": 2, "has-room": 1} {
+				u.enqueue(id, "", "--max-attempts", "2")
+				record := u.wait(id)
+				assert.Len(u, record.History, attempts, id)
+				assert.Equal(u, attempts == 2, strings.HasPrefix(record.Result.Error, "the runner's disk was full"), record.Result.Error)
+			}
+		},
 		"a container's first process reaps orphans, and hands on signals": func(u user) {
 			runner := u.start(inNamespace(u.runnerProcess("sleep 600 >/dev/null 2>&1 & true"), 0, syscall.CLONE_NEWPID))
 			for _, id := range []string{"a", "b", "c"} {

@@ -4,5 +4,5 @@ package command
 
 import "math"
 
-// capacity takes every file system for a large one.
-func capacity(string) int64 { return math.MaxInt64 }
+// capacity takes every file system for a large and empty one.
+func capacity(string) (size, free int64) { return math.MaxInt64, math.MaxInt64 }

@@ -9,12 +9,18 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/werkbank-dev/werkbank/shared/internal/joblog"
 )
 
-// probeBytes is the room that a healthy work directory has at least.
-const probeBytes = 4 << 20
+const (
+	// probeBytes is the room that a healthy work directory has at least.
+	probeBytes = 4 << 20
+
+	// ampleBytes is the room with which a job that runs out of it is itself to blame.
+	ampleBytes = 1 << 30
+)
 
 // Check is a runner's Check. It does what any job would: it makes a directory,
 // writes to it and starts a command, which is the operator's own check if there
@@ -29,6 +35,11 @@ func (e *Executor) Check(ctx context.Context) error {
 	if err := dir.probe(); err != nil {
 		return fmt.Errorf("the work directory is not usable: %w", err)
 	}
+
+	if size, free := capacity(dir.path); e.ranOut.Load() && free < min(ampleBytes, size/2) {
+		return fmt.Errorf("a job ran out of room, and the work directory has only %d of %d MiB free", free>>20, size>>20)
+	}
+	e.ranOut.Store(false)
 
 	for program := range e.unstarted.Range {
 		if e.try(ctx, dir, findProgram(program.(string))) != nil {
@@ -60,13 +71,16 @@ func (e *Executor) try(ctx context.Context, dir workspace, command string) error
 
 // probe writes a file. Its bytes are random, since a file system may compress.
 func (w workspace) probe() error {
-	file, err := os.Create(w.join("probe"))
+	file, err := os.CreateTemp(w.path, "probe")
 	if err != nil {
 		return err
 	}
-	_, err = io.CopyN(file, rand.Reader, min(probeBytes, capacity(w.path)/4))
+	size, _ := capacity(w.path)
+	_, err = io.CopyN(file, rand.Reader, min(probeBytes, size/4))
 	return errors.Join(err, file.Close(), os.Remove(file.Name()))
 }
+
+func noRoom(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
 // programOf returns the program that command starts with, if that is plain to see
 // and lies outside the job's directory.

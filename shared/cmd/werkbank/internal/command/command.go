@@ -5,7 +5,6 @@ package command
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -13,7 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
+	"sync/atomic"
 	"time"
 )
 
@@ -34,7 +33,8 @@ type Config struct {
 // Executor runs commands.
 type Executor struct {
 	config    Config
-	unstarted sync.Map // its keys are the programs that a shell has failed to start
+	unstarted sync.Map    // its keys are the programs that a shell has failed to start
+	ranOut    atomic.Bool // a job has run out of room, and no probe has passed since
 }
 
 // New returns an executor. Where the system allows, it also closes this
@@ -49,7 +49,7 @@ func New(config Config) (*Executor, error) {
 	if err == nil {
 		err = dir.remove()
 	}
-	if err != nil && !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
+	if err != nil && !noRoom(err) {
 		return nil, fmt.Errorf("the work directory is not usable: %w", err)
 	}
 

@@ -88,6 +88,12 @@ func TestCustomers(t *testing.T) {
 			assert.Zero(u, <-done)
 		},
 
+		"a tenant that has only blobs is exported too": func(u user) {
+			blob, dir := strings.TrimSpace(u.piping("early").run("blobs", "put", "-")), u.TempDir()
+			u.run("tenants", "export", u.tenant, dir)
+			assert.FileExists(u, filepath.Join(dir, "blobs", strings.TrimPrefix(blob, "sha256:")))
+		},
+
 		"export, then delete": func(u user) {
 			u.startRunner("echo hello; cp inputs/* output/; mkdir -p artifacts/deep; echo kept > artifacts/deep/note.txt")
 			record := u.scan("job", "r.sarif", sarifOf("lint", "", flaw("a.go", 1, "x")))

@@ -40,10 +40,15 @@ type export struct {
 // Tenant exports a tenant into a directory that is empty or does not exist.
 func Tenant(ctx context.Context, c *client.Client, tenant, dir string) (Counts, error) {
 	// First of all, so that a wrong tenant or a token that would get only a part leaves nothing.
-	if _, err := c.GetTenant(ctx, tenant); err != nil {
+	blobs, err := c.ListBlobs(ctx, tenant, api.PageQuery{Limit: 1})
+	if err != nil {
 		return Counts{}, err
 	}
-	if _, err := c.ListBlobs(ctx, tenant, api.PageQuery{Limit: 1}); err != nil {
+	e := &export{client: c, tenant: tenant}
+	parts := []func(context.Context) error{e.jobs, e.findings, e.targets, e.events, e.blobs}
+	if _, err := c.GetTenant(ctx, tenant); errors.Is(err, api.ErrNotFound) && len(blobs.Items) > 0 {
+		parts = []func(context.Context) error{e.blobs} // It has never had a job.
+	} else if err != nil {
 		return Counts{}, err
 	}
 	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
@@ -52,17 +57,15 @@ func Tenant(ctx context.Context, c *client.Client, tenant, dir string) (Counts, 
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return Counts{}, err
 	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
+	if e.dir, err = os.OpenRoot(dir); err != nil {
 		return Counts{}, err
 	}
-	defer root.Close()
-	if err := root.WriteFile(marker, nil, 0o600); err != nil {
+	defer e.dir.Close()
+	if err := e.dir.WriteFile(marker, nil, 0o600); err != nil {
 		return Counts{}, err
 	}
 
-	e := &export{client: c, tenant: tenant, dir: root}
-	for _, part := range []func(context.Context) error{e.jobs, e.findings, e.targets, e.events, e.blobs} {
+	for _, part := range parts {
 		if err = part(ctx); err != nil {
 			break
 		}
@@ -70,7 +73,7 @@ func Tenant(ctx context.Context, c *client.Client, tenant, dir string) (Counts, 
 	if err := errors.Join(append(e.missed, err)...); err != nil {
 		return e.Counts, fmt.Errorf("the export is incomplete: %w", err)
 	}
-	return e.Counts, root.Remove(marker)
+	return e.Counts, e.dir.Remove(marker)
 }
 
 func (e *export) findings(ctx context.Context) error {

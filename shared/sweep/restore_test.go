@@ -47,6 +47,21 @@ func TestAJobThatComesBeforeTheSweepJoinsTheRestoredOnes(t *testing.T) {
 	})
 }
 
+func TestARequestFindsARestoredDatabaseThatHasNoJobs(t *testing.T) {
+	underEitherName(t, func(t *testing.T, s *st.Service, suffix string) {
+		_, err := s.Admin.GetTenant(t.Context(), uuid)
+		require.ErrorIs(t, err, api.ErrNotFound)
+		require.NoError(t, s.DB(suffix).CreateCollection(t.Context(), s.Records(suffix).Name()))
+
+		_, err = s.Admin.GetTenant(t.Context(), uuid)
+
+		require.NoError(t, err)
+		s.Insert(suffix, st.Original(uuid, "there", s.Now()))
+		_, err = s.Admin.GetJob(t.Context(), uuid, "there")
+		assert.NoError(t, err)
+	})
+}
+
 func TestTwoDatabasesOfOneTenantFailTheSweepUntilItIsDeleted(t *testing.T) {
 	underEitherName(t, func(t *testing.T, s *st.Service, suffix string) {
 		s.EnqueueFor(uuid, st.Job("new"))

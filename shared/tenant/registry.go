@@ -98,7 +98,11 @@ func (r *Registry) Open(ctx context.Context, id string, now time.Time) (*Tenant,
 	} else if t != nil || err != nil {
 		return t, err
 	}
-	exists, err := r.hasJobsCollection(ctx, r.databaseName(id))
+	entry, err := r.newEntry(ctx, id, now)
+	if err != nil {
+		return nil, err
+	}
+	exists, err := r.hasJobsCollection(ctx, entry.Database)
 	if err != nil {
 		return nil, err
 	}

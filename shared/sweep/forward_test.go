@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -28,7 +29,7 @@ const busARN = "arn:aws:events:us-east-1:111122223333:event-bus/scans"
 type eventBridge struct {
 	mu      sync.Mutex
 	refuses func(api.Event) bool
-	taken   map[string]int // by the event's id
+	taken   map[string]int // by the event's log and number
 }
 
 func withBus(t *testing.T, adjust ...func(*setting.Values)) (*st.Service, *eventBridge) {
@@ -50,7 +51,8 @@ func withBus(t *testing.T, adjust ...func(*setting.Values)) (*st.Service, *event
 			if b.refuses(e) {
 				results = append(results, map[string]string{"ErrorCode": "ThrottlingException"})
 			} else {
-				results, b.taken[e.ID] = append(results, map[string]string{"EventId": "x"}), b.taken[e.ID]+1
+				id, _, _ := strings.Cut(e.ID, ".")
+				results, b.taken[id] = append(results, map[string]string{"EventId": "x"}), b.taken[id]+1
 			}
 		}
 		assert.NoError(t, json.NewEncoder(w).Encode(map[string]any{"Entries": results}))

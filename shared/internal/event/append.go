@@ -2,6 +2,7 @@ package event
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"slices"
 	"time"
@@ -63,8 +64,7 @@ func (l *Logs) append(ctx context.Context, log string, pending []queue.Ending, n
 		}
 		docs := make([]stored, len(pending))
 		for i, p := range pending {
-			p.Event.ID = idOf(log, n+1+int64(i))
-			if docs[i], err = encode(p, now); err != nil {
+			if docs[i], err = encode(p, idOf(log, n+1+int64(i)), now); err != nil {
 				return err
 			}
 		}
@@ -78,14 +78,15 @@ func (l *Logs) append(ctx context.Context, log string, pending []queue.Ending, n
 	return nil
 }
 
-func encode(e queue.Ending, now time.Time) (stored, error) {
-	e.Event.At = e.Event.At.UTC().Truncate(time.Millisecond)
+func encode(e queue.Ending, id string, now time.Time) (stored, error) {
+	s := stored{ID: id, Mark: rand.Text()[:8], Key: e.Key, StoredAt: now}
+	e.Event.ID, e.Event.At = s.eventID(), e.Event.At.UTC().Truncate(time.Millisecond)
 	text, err := api.Marshal(e.Event)
 	if err != nil {
-		return stored{}, err
+		return s, err
 	}
-	doc, err := document.FromJSON("event", text)
-	return stored{ID: e.Event.ID, Key: e.Key, StoredAt: now, Event: doc}, err
+	s.Event, err = document.FromJSON("event", text)
+	return s, err
 }
 
 // unstored leaves out the endings that an earlier or another publisher has stored.

@@ -4,6 +4,8 @@
 // A log's events are numbered from 1 without a gap, and the number is in the _id.
 // An event is inserted only once the one before it is stored, so the numbers are
 // in the order of commit, and a reader's cursor is just the last that it has seen.
+// A restore, or a new tenant with an old id, gives a number again. So an event's id
+// ends in a random mark, and a cursor counts only with that.
 //
 // A job that ends writes no event. The write that ends it marks its record, and
 // whoever next reads the log, retries the job or sweeps moves that into the log.
@@ -37,21 +39,27 @@ func New(control *mongo.Database) *Logs {
 const NoTenant = ""
 
 // stored is an event in a log. Once it has expired, the last such event of each log
-// keeps its _id and nothing else, so that the numbers go on from there.
+// keeps its _id and its mark alone, so that the numbers go on from there.
 type stored struct {
 	ID       string    `bson:"_id"`
+	Mark     string    `bson:"mark"`
 	Key      string    `bson:"key,omitempty"` // of the job's ending that it stands for
 	StoredAt time.Time `bson:"stored_at,omitempty"`
 	Event    bson.Raw  `bson:"event,omitempty"`
 }
 
+// eventID is the id that readers see, and a cursor.
+func (s stored) eventID() string { return s.ID + "." + s.Mark }
+
 // A tenant's id has no slash, and the digits sort as the numbers do.
 func idOf(log string, n int64) string { return fmt.Sprintf("%s/%016d", log, n) }
 
+// parseID reads an _id, or an event's id.
 func parseID(id string) (log string, n int64, ok bool) {
-	log, digits, _ := strings.Cut(id, "/")
+	log, rest, _ := strings.Cut(id, "/")
+	digits, _, _ := strings.Cut(rest, ".")
 	n, err := strconv.ParseInt(digits, 10, 64)
-	return log, n, err == nil && n >= 0 && id == idOf(log, n)
+	return log, n, err == nil && n >= 0 && log+"/"+digits == idOf(log, n)
 }
 
 // from matches a log's events from a number on.
@@ -96,7 +104,7 @@ func (l *Logs) Expire(ctx context.Context, cutoff time.Time) error {
 		if _, err := l.events.DeleteMany(ctx, bson.M{"_id": bson.M{"$gte": idOf(log, 0), "$lt": last.ID}}); err != nil {
 			return err
 		}
-		if _, err := l.events.ReplaceOne(ctx, bson.M{"_id": last.ID}, stored{ID: last.ID}); err != nil {
+		if _, err := l.events.UpdateByID(ctx, last.ID, bson.A{bson.M{"$project": mongodb.Keys("mark")}}); err != nil {
 			return err
 		}
 	}

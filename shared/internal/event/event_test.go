@@ -20,6 +20,7 @@ import (
 	st "github.com/werkbank-dev/werkbank/localdev/servicetest"
 	"github.com/werkbank-dev/werkbank/shared/api"
 	"github.com/werkbank-dev/werkbank/shared/client"
+	"github.com/werkbank-dev/werkbank/shared/route"
 	"github.com/werkbank-dev/werkbank/shared/setting"
 )
 
@@ -107,10 +108,13 @@ func TestAnEndingHasItsFindingsAndItsSeconds(t *testing.T) {
 
 	s.Sweep()
 	want := api.Event{
-		ID: "acme/0000000000000001", Type: api.EventJobEnded, At: s.Now(), Tenant: st.Tenant, JobID: "j", JobType: "gosec", TargetID: "target-1",
+		Type: api.EventJobEnded, At: s.Now(), Tenant: st.Tenant, JobID: "j", JobType: "gosec", TargetID: "target-1",
 		Status: api.StatusFailed, FindingsSummary: &api.FindingsSummary{New: 1}, WaitedSecs: new(12.0), RanSecs: new(8.5),
 	}
-	assert.Equal(t, []api.Event{want}, read(t, s.Admin, st.Tenant, q))
+	got := read(t, s.Admin, st.Tenant, q)
+	want.ID = q.Cursor
+	assert.Equal(t, []api.Event{want}, got)
+	assert.Regexp(t, `^acme/0000000000000001\.\w{8}$`, want.ID)
 
 	must(t)(s.Admin.RetryJob(t.Context(), st.Tenant, "j"))
 	s.Advance(3 * time.Second)
@@ -239,4 +243,36 @@ func TestACursorThatHasMissedEventsSaysSo(t *testing.T) {
 	}
 	_, err := s.Admin.ListEvents(t.Context(), "acme2", cursors[2])
 	require.ErrorIs(t, err, api.ErrInvalid)
+}
+
+func TestACursorDoesNotPassForANumberThatIsGivenAgain(t *testing.T) {
+	t.Parallel()
+	for name, forget := range map[string]func(*st.Service){
+		"a restore": func(s *st.Service) {
+			must(t)(s.ControlDB().Collection(route.EventsCollection).DeleteOne(t.Context(), bson.M{"_id": "acme/0000000000000002"}))
+		},
+		"a new tenant with the id": func(s *st.Service) {
+			require.NoError(t, s.Admin.DeleteTenant(t.Context(), st.Tenant))
+			for range 2 {
+				s.Advance(api.DeletedTenantHold)
+				s.Sweep()
+			}
+		},
+	} {
+		s, q := st.Start(t), api.EventQuery{}
+		write := func(events int) {
+			s.Enqueue(st.Job(fmt.Sprint("j", events)))
+			for range events {
+				must(t)(s.Admin.PatchTenant(t.Context(), st.Tenant, api.TenantPatch{Paused: true}))
+			}
+		}
+		write(2)
+		require.Len(t, read(t, s.Admin, st.Tenant, &q), 2)
+
+		forget(s)
+		write(3)
+
+		_, err := s.Admin.ListEvents(t.Context(), st.Tenant, q)
+		assert.ErrorIs(t, err, api.ErrCursorExpired, name)
+	}
 }

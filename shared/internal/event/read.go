@@ -33,7 +33,7 @@ func (l *Logs) Read(ctx context.Context, log string, q api.EventQuery) (api.Even
 	}
 	defer cursor.Close(ctx)
 
-	found := api.EventPage{Items: []api.Event{}}
+	found := api.EventPage{Items: []api.Event{}, NextCursor: idOf(log, at)}
 	anchored := q.Cursor == "" || at == 0
 	for looked, size := 0, 0; cursor.Next(ctx); {
 		var s stored
@@ -43,7 +43,7 @@ func (l *Logs) Read(ctx context.Context, log string, q api.EventQuery) (api.Even
 		_, n, _ := parseID(s.ID)
 		fresh := q.Cursor == "" && looked == 0 // It starts wherever the log does.
 		if n == at || fresh && s.Event == nil {
-			at, anchored = n, true
+			at, found.NextCursor, anchored = n, s.eventID(), anchored || s.eventID() == q.Cursor
 			continue
 		} else if !anchored || !fresh && (n != at+1 || s.Event == nil) {
 			return api.EventPage{}, api.ErrCursorExpired
@@ -51,7 +51,7 @@ func (l *Logs) Read(ctx context.Context, log string, q api.EventQuery) (api.Even
 		if found.More = looked == stretch || len(found.Items) == q.Size() || size > api.MaxPageBytes/2; found.More {
 			break
 		}
-		at, looked = n, looked+1
+		at, found.NextCursor, looked = n, s.eventID(), looked+1
 		if q.Type == "" || document.Read("", s.Event).String("type") == string(q.Type) {
 			var e api.Event
 			text := document.ToJSON(s.Event)
@@ -64,7 +64,6 @@ func (l *Logs) Read(ctx context.Context, log string, q api.EventQuery) (api.Even
 	if err := cursor.Err(); err != nil || !anchored {
 		return api.EventPage{}, cmp.Or(err, api.ErrCursorExpired)
 	}
-	found.NextCursor = idOf(log, at)
 	return found, nil
 }
 

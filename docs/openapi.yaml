@@ -1003,7 +1003,7 @@ paths:
       summary: Delete a tenant with all its data
       description: >-
         It leaves the list at once, and stops within 5 seconds. Tokens for it alone are revoked, and others
-        lose it. The next sweep removes its data. For two hours its id gets 409 from whatever would store something.
+        lose it. The sweep removes its data. For two hours its id gets 409 from whatever would store something.
       responses:
         "204": {description: "It is deleted, or was already."}
         "401": {$ref: "#/components/responses/Unauthorized"}
@@ -1304,7 +1304,7 @@ components:
         application/json:
           schema: {$ref: "#/components/schemas/ErrorReply"}
     CursorExpired:
-      description: "`cursor_expired`: events after the cursor are no longer kept."
+      description: "`cursor_expired`: the cursor's event, or some after it, are no longer kept."
       content:
         application/json:
           schema: {$ref: "#/components/schemas/ErrorReply"}

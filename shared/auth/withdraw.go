@@ -4,7 +4,18 @@ import (
 	"context"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/werkbank-dev/werkbank/shared/mongodb"
 )
+
+// Names reports whether any token names a tenant.
+func (t *Tokens) Names(ctx context.Context, tenant string) (bool, error) {
+	err := t.tokens.FindOne(ctx, bson.M{"tenants": tenant}).Err()
+	if mongodb.IsAbsent(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
 
 // Withdraw takes a tenant off every token, and revokes those that it leaves with
 // none. Such a token is refused already, so it is safe to interrupt.

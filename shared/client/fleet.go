@@ -34,7 +34,7 @@ func (c *Client) PatchTenant(ctx context.Context, tenant string, patch api.Tenan
 }
 
 // DeleteTenant stops a tenant within [api.StopDelay] and revokes its tokens. The
-// next sweep removes its data, for good. It is safe to repeat.
+// sweep removes its data, for good. It is safe to repeat.
 func (c *Client) DeleteTenant(ctx context.Context, tenant string) error {
 	_, err := c.send(ctx, request{route: route.DeleteTenant, args: []string{tenant}})
 	return err

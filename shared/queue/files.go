@@ -32,13 +32,13 @@ func (q *Queue) Watch(ctx context.Context, id string, until time.Time) error {
 // Attach notes the files of the attempt that ref's token holds, or returns
 // [api.ErrLeaseLost]. They go into the history when the attempt ends.
 func (q *Queue) Attach(ctx context.Context, ref api.LeaseRef, files record.Files) error {
-	_, err := q.change(ctx, held(ref), set(bson.M{record.AttemptFiles: mongodb.Literal(files)}), only(record.ID))
+	_, err := q.change(ctx, held(ref), set(bson.M{record.AttemptFiles: mongodb.Literal(files), record.HasFiles: true}), only(record.ID))
 	return orLeaseLost(err)
 }
 
 // SetLog gives an attempt that has ended a log.
 func (q *Queue) SetLog(ctx context.Context, jobID, attemptID string, log record.LogFile) error {
 	_, err := q.jobs.UpdateOne(ctx, bson.M{record.JobID: jobID, record.History + "." + record.AttemptID: attemptID},
-		bson.M{"$set": bson.M{record.History + ".$." + record.AttemptFiles + ".log": log}})
+		bson.M{"$set": bson.M{record.History + ".$." + record.AttemptFiles + ".log": log, record.HasFiles: true}})
 	return err
 }

@@ -1,19 +1,13 @@
 package queue
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/werkbank-dev/werkbank/shared/api"
 	"github.com/werkbank-dev/werkbank/shared/internal/record"
-	"github.com/werkbank-dev/werkbank/shared/mongodb"
 )
 
 // NeededBlobs returns the blobs that are the input of a job that has not ended, or
@@ -55,39 +49,3 @@ func (q *Queue) noteBlobs(ctx context.Context, filter bson.M, named map[string]b
 	}
 	return cursor.Err()
 }
-
-// PurgeFiles must come before [Queue.Purge] with the same cutoff. It calls remove
-// for each job that is about to go and has logs or artifacts, and then takes
-// those off the record, so that an interrupted call need not start again.
-func (q *Queue) PurgeFiles(ctx context.Context, cutoff time.Time, remove func(jobID string) error) error {
-	old := bson.M{
-		record.Status: ended, record.UpdatedAt: bson.M{"$lt": cutoff}, record.FindingsPending: bson.M{"$ne": true}, record.EventPending: nil,
-		record.History + "." + record.AttemptFiles: bson.M{"$type": "object"},
-	}
-	var cursor *mongo.Cursor
-	err := mongodb.Indexed(ctx, func(ctx context.Context) error { return mongodb.EnsureIndexes(ctx, q.jobs, byEnd) }, func() (err error) {
-		cursor, err = q.jobs.Find(ctx, old, options.Find().SetHint(byEnd.Keys).SetProjection(only(record.JobID)))
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	defer cursor.Close(ctx)
-	group, failed := errgroup.WithContext(ctx)
-	group.SetLimit(purgeAtOnce)
-	for failed.Err() == nil && cursor.Next(ctx) {
-		r := record.Decode(bytes.Clone(cursor.Current))
-		group.Go(func() error {
-			if err := remove(r.Job.ID); err != nil {
-				return err
-			}
-			_, err := mongodb.Hasty(q.jobs).UpdateOne(ctx, with(old, bson.M{record.ID: r.ID}),
-				bson.M{"$unset": bson.M{record.History + ".$[]." + record.AttemptFiles: ""}})
-			return err
-		})
-	}
-	return cmp.Or(group.Wait(), cursor.Err(), ctx.Err())
-}
-
-// purgeAtOnce is how many jobs' files are removed at a time.
-const purgeAtOnce = 16

@@ -6,9 +6,11 @@ import (
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/werkbank-dev/werkbank/shared/api"
 	"github.com/werkbank-dev/werkbank/shared/internal/event"
+	"github.com/werkbank-dev/werkbank/shared/mongodb"
 	"github.com/werkbank-dev/werkbank/shared/route"
 	"github.com/werkbank-dev/werkbank/shared/tenant"
 )
@@ -49,7 +51,7 @@ func (s *Store) Erase(ctx context.Context, deleted tenant.Entry) error {
 		{route.EventsCollection, keyed},
 		{route.RunnersCollection, bson.M{"tenants": bson.A{id}}},
 	} {
-		if _, err := control.Collection(theirs.collection).DeleteMany(ctx, theirs.filter); err != nil {
+		if err := mongodb.DeleteAll(ctx, control.Collection(theirs.collection), theirs.filter, options.Find()); err != nil {
 			return err
 		}
 	}

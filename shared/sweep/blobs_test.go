@@ -153,3 +153,23 @@ func TestAJobsFilesGoWithItsRecord(t *testing.T) {
 	assert.Empty(t, filesUnder(t, s, st.Tenant+"/jobs/job/"))
 	assert.Len(t, filesUnder(t, s, st.Tenant+"/jobs/job-2/"), 1)
 }
+
+func TestFilesOfAnAttemptThatTheHistoryHasDroppedGoToo(t *testing.T) {
+	t.Parallel()
+	s := st.Start(t, func(v *setting.Values) { v.Retention = week })
+	s.Enqueue(st.Job("job"))
+	lease := s.Lease(st.Poll())
+	attach(t, s, lease)
+	for range 25 {
+		_, err := s.Runner.Release(t.Context(), lease.Ref())
+		require.NoError(t, err)
+		lease = s.Lease(st.Poll())
+	}
+	s.Complete(lease, `{"status":"succeeded"}`)
+	require.NotEmpty(t, filesUnder(t, s, ""))
+
+	s.Advance(2 * week)
+	s.Sweep()
+
+	assert.Empty(t, filesUnder(t, s, ""))
+}

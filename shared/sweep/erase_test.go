@@ -14,7 +14,9 @@ import (
 	st "github.com/werkbank-dev/werkbank/localdev/servicetest"
 	"github.com/werkbank-dev/werkbank/shared/api"
 	"github.com/werkbank-dev/werkbank/shared/blob"
+	"github.com/werkbank-dev/werkbank/shared/internal/event"
 	"github.com/werkbank-dev/werkbank/shared/mongodb"
+	"github.com/werkbank-dev/werkbank/shared/route"
 )
 
 // populate gives a tenant some of each kind of data, and returns a live lease.
@@ -195,4 +197,32 @@ func TestATenantThatHasOnlyBlobsCanBeDeleted(t *testing.T) {
 	assert.Equal(t, http.StatusNotFound, s.Send(st.AdminToken, http.MethodGet, "/api/v1/werkbank/tenants/acme/blobs/"+name, "").Status)
 	s.Sweep()
 	assert.Empty(t, filesUnder(t, s, ""))
+}
+
+func TestATenantThatHasOnlyATokenCanBeDeleted(t *testing.T) {
+	t.Parallel()
+	s := st.Start(t)
+	_, err := s.Admin.CreateToken(t.Context(), api.TokenRequest{Name: "n", Role: api.RoleProducer, Tenants: []string{"acme"}})
+	require.NoError(t, err)
+
+	require.NoError(t, s.Admin.DeleteTenant(t.Context(), "acme"))
+
+	assert.NotContains(t, traces(t, s, "acme"), "tokens")
+}
+
+func TestNoCommandErasesAllOfALargeTenant(t *testing.T) {
+	t.Parallel()
+	s, events := st.Start(t), make([]api.Event, 2500)
+	s.Enqueue(st.Job("j"))
+	require.NoError(t, event.New(s.ControlDB()).Append(t.Context(), st.Tenant, events, s.Now()))
+	require.NoError(t, s.Admin.DeleteTenant(t.Context(), st.Tenant))
+
+	var left []int
+	s.During(func() { s.Sweep() }, func(_ context.Context, c st.Command) {
+		if c.Name == "delete" && c.Collection == route.EventsCollection {
+			left = append(left, traces(t, s, st.Tenant)["events"])
+		}
+	})
+
+	assert.Equal(t, []int{1501, 501, 1}, left, "the last is the deletion's own")
 }

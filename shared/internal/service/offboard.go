@@ -28,7 +28,7 @@ func (s Service) DeleteTenant(ctx context.Context, id string) error {
 }
 
 // registerToDelete sees to it that the registry has a tenant of which anything is
-// stored, be it only blobs. For any other it returns [api.ErrNotFound].
+// stored, be it only a token or a blob. For any other it returns [api.ErrNotFound].
 func (s Service) registerToDelete(ctx context.Context, data *store.Store, id string) error {
 	if err := data.Tenants.RefuseDeleted(ctx, id, s.Now); errors.Is(err, api.ErrConflict) {
 		return nil // This is a repeat.
@@ -39,11 +39,15 @@ func (s Service) registerToDelete(ctx context.Context, data *store.Store, id str
 	if !errors.Is(unknown, api.ErrNotFound) {
 		return unknown
 	}
+	named, err := data.Tokens.Names(ctx, id)
+	if err != nil {
+		return err
+	}
 	if files, _, err := s.Files.List(ctx, id+"/", "", 1); err != nil {
 		return err
-	} else if len(files) == 0 {
+	} else if len(files) == 0 && !named {
 		return unknown
 	}
-	_, err := data.Tenants.Create(ctx, id, s.Now)
+	_, err = data.Tenants.Create(ctx, id, s.Now)
 	return err
 }

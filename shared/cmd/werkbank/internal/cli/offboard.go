@@ -18,8 +18,8 @@ func (a *app) tenantsDelete() *cobra.Command {
 		Short: "Delete a tenant with its jobs, findings, files, events and tokens",
 		Long: fmt.Sprintf(`Delete a tenant with its jobs, findings, files, events and tokens.
 
-It has stopped when this returns, and the next sweep removes its data. That cannot
-be undone: 'werkbank tenants export' saves it first. Its id is free after %.0f hours.`, api.DeletedTenantHold.Hours()),
+It has stopped when this returns, and the sweep removes its data. That cannot be
+undone: 'werkbank tenants export' saves it first. Its id is free after %.0f hours.`, api.DeletedTenantHold.Hours()),
 		Args: cobra.ExactArgs(1),
 	}
 	yes := cmd.Flags().Bool("yes", false, "confirm the deletion")

@@ -60,6 +60,29 @@ func TestReleasedDataSurvivesAnUpgradeAndARollback(t *testing.T) {
 	})
 }
 
+func TestKeysAndCapsBlockNothingAfterARollback(t *testing.T) {
+	t.Parallel()
+	releasetest.Each(t, func(t *testing.T, r releasetest.Release) {
+		dir, w := t.TempDir(), work{tenant: "acme", name: "plc"}
+		s := connect(t, releasetest.Checkout(t).Open(t, dir))
+		for priority, id := range []string{"a", "b"} {
+			job := api.Job{ID: id, TargetID: w.name, Executor: w.name}
+			_, err := s.admin.Enqueue(t.Context(), w.tenant, api.EnqueueRequest{Job: job, Priority: priority, ConcurrencyKey: "bench"})
+			require.NoError(t, err)
+			_, err = s.admin.PatchTenant(t.Context(), w.tenant, api.TenantPatch{MaxRunning: new(1)})
+			require.NoError(t, err)
+			_, err = s.runner.Release(t.Context(), s.lease(w.newPoll(id)).Ref())
+			require.NoError(t, err)
+		}
+		s.Stop()
+
+		s = connect(t, r.Programs(t).Open(t, dir))
+
+		assert.Equal(t, "b", s.lease(w.newPoll("first")).Job.ID)
+		assert.Equal(t, "a", s.lease(w.newPoll("second")).Job.ID)
+	})
+}
+
 func TestLostDataIsNoticed(t *testing.T) {
 	t.Parallel()
 	prefix := mongotest.Prefix(t)

@@ -22,7 +22,7 @@ import (
 // try may have died before passing that on.
 func (q *Queue) EnqueueMany(ctx context.Context, submissions []Submission, now time.Time) Batch[bool] {
 	var down error
-	if slices.ContainsFunc(submissions, func(s Submission) bool { return s.request.ConcurrencyKey != "" }) {
+	if slices.ContainsFunc(submissions, Submission.HasKey) {
 		down = q.ensureLimits(ctx)
 	}
 	done := make([]*enqueued, len(submissions))

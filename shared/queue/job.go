@@ -20,6 +20,9 @@ type Submission struct {
 // JobID returns the id of the submitted job.
 func (s Submission) JobID() string { return s.request.Job.ID }
 
+// HasKey reports whether the job has a concurrency key.
+func (s Submission) HasKey() bool { return s.request.ConcurrencyKey != "" }
+
 // Submit checks a request to enqueue for tenant. It reads the job from its Raw
 // field alone.
 func Submit(tenant string, request api.EnqueueRequest) (Submission, error) {

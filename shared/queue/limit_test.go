@@ -177,15 +177,28 @@ func TestPollsThatRaceNeverPassACapOrShareAKey(t *testing.T) {
 	runners.Wait()
 }
 
-func TestALostIndexOfKeysIsBackAfterTheNextSweep(t *testing.T) {
+func TestALostIndexOfKeysOrCapsIsBackAfterTheNextSweep(t *testing.T) {
 	t.Parallel()
-	s := st.Start(t)
-	later := keyed("later", "k", 0)
-	later.RunAt = s.Now().Add(time.Second)
-	s.Enqueue(keyed("holder", "k", 0), later)
-	s.Lease(st.Poll())
-	require.NoError(t, s.Records(st.Tenant).Indexes().DropOne(t.Context(), "holds_1"))
-	s.Sweep()
-	s.Advance(time.Second)
-	assert.Nil(t, s.TryLease(st.Poll()))
+	for _, key := range []string{"k", ""} {
+		s := st.Start(t)
+		enqueueAll(t, s, jobs("j", 2, func(r *api.EnqueueRequest) { r.ConcurrencyKey, r.RunAt = key, s.Now().Add(time.Hour) }))
+		if key == "" {
+			limit(t, s, 1)
+		}
+		s.Advance(time.Hour)
+		_, err := s.Runner.Release(t.Context(), s.Lease(st.Poll()).Ref())
+		require.NoError(t, err)
+		indexes := s.Records(st.Tenant).Indexes()
+		before, err := indexes.ListSpecifications(t.Context())
+		require.NoError(t, err)
+		require.NoError(t, indexes.DropOne(t.Context(), "holds_1"))
+
+		s.Sweep()
+
+		after, err := indexes.ListSpecifications(t.Context())
+		require.NoError(t, err)
+		assert.ElementsMatch(t, before, after, key)
+		s.Lease(st.Poll())
+		assert.Nil(t, s.TryLease(st.Poll()), key)
+	}
 }

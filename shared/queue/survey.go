@@ -61,8 +61,8 @@ type Flight struct {
 	LeaseKey         string
 	HeartbeatAt      time.Time
 
-	expiresAt, deadlineAt  time.Time
-	cancelRequested, holds bool
+	expiresAt, deadlineAt time.Time
+	cancelRequested       bool
 }
 
 // Backlog is the queued jobs of one lane. Its RunAt is the earliest among those that
@@ -123,7 +123,7 @@ func (q *Queue) Flights(ctx context.Context) ([]Flight, error) {
 	records, err := all(ctx)(q.jobs.Find(ctx, bson.M{record.Status: inFlight},
 		options.Find().SetHint(byExpiry.Keys).SetBatchSize(10_000).SetProjection(only(record.JobID, record.AttemptID, record.StartedAt,
 			record.Status, record.Credential, record.LeasedBy,
-			record.LeaseKey, record.HeartbeatAt, record.LeaseExpiresAt, record.DeadlineAt, record.CancelRequested, record.Holds))))
+			record.LeaseKey, record.HeartbeatAt, record.LeaseExpiresAt, record.DeadlineAt, record.CancelRequested))))
 	flights := make([]Flight, len(records))
 	for i, r := range records {
 		flights[i] = Flight{
@@ -138,7 +138,6 @@ func (q *Queue) Flights(ctx context.Context) ([]Flight, error) {
 			expiresAt:       r.LeaseExpiresAt,
 			deadlineAt:      r.DeadlineAt,
 			cancelRequested: r.CancelRequested,
-			holds:           len(r.Holds) > 0,
 		}
 	}
 	return flights, err

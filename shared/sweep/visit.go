@@ -74,7 +74,8 @@ func (v *visit) recoverOnce(ctx context.Context) error {
 
 // chores is the work that may take long. One that fails does not stop the next.
 func (v *visit) chores(ctx context.Context) error {
-	return errors.Join(v.tenant.Jobs.RestoreIndexes(ctx, v.survey), v.upgrade(ctx), v.deliver(ctx), v.assignLanes(ctx), v.refreshTargets(ctx))
+	limited := v.entry.UsesKeys || v.entry.MaxRunning > 0
+	return errors.Join(v.tenant.Jobs.RestoreIndexes(ctx, limited), v.upgrade(ctx), v.deliver(ctx), v.assignLanes(ctx), v.refreshTargets(ctx))
 }
 
 // databaseDown tells an outage of the database from one of the blob store.

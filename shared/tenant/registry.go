@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -29,6 +30,7 @@ type Tenant struct {
 	Targets  *target.Book
 
 	registration registration
+	keysNoted    atomic.Bool
 }
 
 // registration tells a tenant from an earlier one with the same id.
@@ -48,6 +50,7 @@ type Entry struct {
 	CreatedAt  time.Time `bson:"created_at"`
 	Paused     bool      `bson:"paused"`
 	MaxRunning int       `bson:"max_running,omitempty"`
+	UsesKeys   bool      `bson:"uses_keys,omitempty"`
 	Stats      Stats     `bson:"stats"`
 	Revision   int       `bson:"revision"` // how many of the upgrade's steps its data has had
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/werkbank-dev/werkbank/shared/api"
 )
@@ -16,8 +17,13 @@ import (
 type Fields struct {
 	prefix string
 	doc    bson.Raw
-	index  map[string]bson.RawValue // nil unless it is [Fields.Indexed]
+	index  []member // nil unless it is [Fields.Indexed]
 	err    error
+}
+
+type member struct {
+	key     []byte
+	element bsoncore.Element
 }
 
 // Read returns a reader for doc. Errors call it name, which may be empty.
@@ -28,23 +34,26 @@ func Read(name string, doc bson.Raw) *Fields {
 	return &Fields{prefix: name, doc: doc}
 }
 
-// Indexed returns f, prepared for reading most of its document. Without that, each
-// read searches it from the start.
+// Indexed returns f, prepared for many reads. Without that, each read parses the document
+// from its start.
 func (f *Fields) Indexed() *Fields {
-	f.index = make(map[string]bson.RawValue, min(len(f.doc)/24, 32)) // A field takes about that many bytes.
+	f.index = make([]member, 0, min(len(f.doc)/24, 32)) // A field takes about that many bytes.
 	for element := range elements(f.doc) {
-		if _, had := f.index[element.Key()]; !had {
-			f.index[element.Key()] = valueOf(element)
-		}
+		f.index = append(f.index, member{element.KeyBytes(), element})
 	}
 	return f
 }
 
 func (f *Fields) lookup(key string) bson.RawValue {
-	if f.index != nil {
-		return f.index[key]
+	if f.index == nil {
+		return f.doc.Lookup(key)
 	}
-	return f.doc.Lookup(key)
+	for _, m := range f.index {
+		if string(m.key) == key {
+			return valueOf(m.element)
+		}
+	}
+	return bson.RawValue{}
 }
 
 // Err returns the first fault among the fields read so far.

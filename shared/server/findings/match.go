@@ -22,6 +22,9 @@ type match struct {
 // readMatch returns a finding's match, or nil. Findings are open, so a member of
 // that name and another shape is the runner's own, and no fault.
 func readMatch(doc bson.Raw) (*match, error) {
+	if doc == nil {
+		return nil, nil
+	}
 	fields := document.Read("", doc)
 	m := &match{
 		Subject: fields.String("subject"), Keys: fields.Strings("keys"), Position: fields.String("position"),

@@ -89,7 +89,7 @@ func (in *Intake) check(place int, finding bson.Raw) (*report, error) {
 	if size, over := document.CheckSize(finding, api.MaxFindingBytes); over {
 		return nil, fmt.Errorf("is %d bytes; the limit is %d bytes", size, api.MaxFindingBytes)
 	}
-	fields := document.Read("", finding)
+	fields := document.Read("", finding).Indexed()
 	switch fingerprint := fields.String("fingerprint"); {
 	case fields.Err() != nil:
 		return nil, errors.New("has a fingerprint that is not a string")

@@ -1,7 +1,6 @@
 package findings
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -150,17 +149,21 @@ func (in *Intake) writeOf(p pending) (mongo.WriteModel, error) {
 	fields := ownFields(p.finding, scan.TargetID)
 	content := contentMark{Digest: p.digest, Rank: p.rank, Attempt: scan.AttemptID, Place: p.place, Outcome: p.outcome}
 	content.Proposal = scan.Additions.markOf(p.report)
-	content.Link = scan.Origin.Link(document.Read("", fields).String("file_path"), int(p.line))
+	if p.linked {
+		content.Link = scan.Origin.Link(document.Read("", fields).String("file_path"), int(p.line))
+	}
 	if p.subject != "" {
 		content.Match, _ = readMatch(document.Read("", fields).Document("match")) // It has been checked.
 	}
 	if f == nil {
-		head, err := bson.Marshal(bson.M{"_id": p.id})
-		tail, tailErr := bson.Marshal(bson.M{"tracking": in.firstSeen(p.report, content, now)})
-		if err := cmp.Or(err, tailErr); err != nil {
+		ours, err := bson.Marshal(&struct {
+			ID       key      `bson:"_id"`
+			Tracking tracking `bson:"tracking"`
+		}{p.id, in.firstSeen(p.report, content, now)})
+		if err != nil {
 			return nil, err
 		}
-		return mongo.NewInsertOneModel().SetDocument(document.Join(head, fields, tail)), nil
+		return mongo.NewInsertOneModel().SetDocument(document.Join(ours, fields)), nil
 	}
 
 	// The tracking is merged with the stored one, so that a verdict given meanwhile stays.

@@ -89,11 +89,15 @@ func (q *Queue) Heartbeat(ctx context.Context, beats []Beat, now time.Time) []It
 // leaseLength is an expression for the milliseconds that a lease was last granted or renewed for.
 // If the deadline cut that short, it cuts the next renewal at the same time, so nothing is lost.
 var leaseLength = func() bson.M {
+	const ms = "$$ms"
 	length := bson.M{"$subtract": bson.A{number(record.LeaseExpiresAt, 0), number(record.HeartbeatAt, 0)}}
+	// Another program may have left any times.
 	possible := bson.M{"$and": bson.A{
-		bson.M{"$gt": bson.A{length, 0}}, bson.M{"$lte": bson.A{length, api.MaxLeaseTTL.Milliseconds()}},
+		bson.M{"$gt": bson.A{ms, 0}}, bson.M{"$lte": bson.A{ms, api.MaxLeaseTTL.Milliseconds()}},
 	}}
-	return cond(possible, length, api.DefaultLeaseTTL.Milliseconds()) // Another program may have left any times.
+	return bson.M{"$let": bson.M{
+		"vars": bson.M{"ms": length}, "in": cond(possible, ms, api.DefaultLeaseTTL.Milliseconds()),
+	}}
 }()
 
 // Beat is a checked heartbeat.

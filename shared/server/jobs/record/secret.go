@@ -14,7 +14,7 @@ func WithoutSecrets(result bson.Raw) bson.Raw {
 
 // WithoutSecret returns a finding whose title and description quote no secret.
 func WithoutSecret(finding bson.Raw) bson.Raw {
-	fields := document.Read("", finding)
+	fields := document.Read("", finding).Indexed()
 	scanner, rule, cwe := fields.String("scanner"), fields.String("rule_id"), fields.String("cwe")
 	for _, name := range []string{"title", "description"} {
 		text := fields.String(name)

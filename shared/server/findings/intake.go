@@ -33,6 +33,7 @@ type Intake struct {
 	carried map[int]*carried // by the report's place: see [Intake.Carry]
 	tests   *testIntake      // nil for any other kind
 	closed  int              // by [Intake.Finish]
+	encoder encoder
 
 	// Changed reports whether anything was written that changes the target's counts.
 	Changed bool

@@ -18,7 +18,14 @@ const historyLength = 20
 
 // tracking is the stored form of [api.Tracking].
 type tracking struct {
-	ID          string     `bson:"id"`
+	ID       string      `bson:"id"`
+	Content  contentMark `bson:",inline"`
+	Standing `bson:",inline"`
+}
+
+// Standing is the part of a finding's tracking that says what has happened to it, whatever it is about.
+// It is exported because the driver passes over an embedded struct that is not.
+type Standing struct {
 	State       api.State  `bson:"state"`
 	FirstSeenAt time.Time  `bson:"first_seen_at"`
 	FirstJobID  string     `bson:"first_job_id"`
@@ -37,10 +44,9 @@ type tracking struct {
 	// TriageVersion goes up with each change of the verdict or the note.
 	TriageVersion int `bson:"triage_version,omitempty"`
 
-	Seen    seenMark    `bson:",inline"`
-	Content contentMark `bson:",inline"`
-	Adopted bool        `bson:"adopted,omitempty"` // it has another program's fields too
-	Test    *testMark   `bson:"test,omitempty"`
+	Seen    seenMark  `bson:",inline"`
+	Adopted bool      `bson:"adopted,omitempty"` // it has another program's fields too
+	Test    *testMark `bson:"test,omitempty"`
 }
 
 // seenMark says which scan saw a finding last.

@@ -83,9 +83,9 @@ type pending struct {
 }
 
 func (in *Intake) writeBatch(ctx context.Context, batch []pending, reject func(place int, why string)) (err error) {
-	writes := make([]mongo.WriteModel, len(batch))
+	writes, now := make([]mongo.WriteModel, len(batch)), in.now()
 	for i, p := range batch {
-		if writes[i], err = in.writeOf(p); err != nil {
+		if writes[i], err = in.writeOf(p, now); err != nil {
 			return err
 		}
 	}
@@ -140,8 +140,8 @@ func (in *Intake) writeClashed(ctx context.Context, clashed []pending, reject fu
 }
 
 // writeOf returns the write that stores a report's fields.
-func (in *Intake) writeOf(p pending) (mongo.WriteModel, error) {
-	scan, f, now := in.scan, p.partner, in.now()
+func (in *Intake) writeOf(p pending, now time.Time) (mongo.WriteModel, error) {
+	scan, f := in.scan, p.partner
 	if in.tests != nil {
 		c, _ := readCase(p.finding) // It has been checked.
 		p.finding = findingOf(scan.Type, c)
@@ -156,14 +156,8 @@ func (in *Intake) writeOf(p pending) (mongo.WriteModel, error) {
 		content.Match, _ = readMatch(document.Read("", fields).Document("match")) // It has been checked.
 	}
 	if f == nil {
-		ours, err := bson.Marshal(&struct {
-			ID       key      `bson:"_id"`
-			Tracking tracking `bson:"tracking"`
-		}{p.id, in.firstSeen(p.report, content, now)})
-		if err != nil {
-			return nil, err
-		}
-		return mongo.NewInsertOneModel().SetDocument(document.Join(ours, fields)), nil
+		doc, err := in.encoder.encode(p.id, fields, in.firstSeen(p.report, content, now))
+		return mongo.NewInsertOneModel().SetDocument(doc), err
 	}
 
 	// The tracking is merged with the stored one, so that a verdict given meanwhile stays.
@@ -201,12 +195,12 @@ func (in *Intake) writeOf(p pending) (mongo.WriteModel, error) {
 // has ended late, a later one may have shown already that the flaw is gone.
 func (in *Intake) firstSeen(r *report, content contentMark, now time.Time) tracking {
 	scan := in.scan
-	t := tracking{
-		ID: r.id.String(), State: api.StateOpen, FirstSeenAt: scan.EndedAt, FirstJobID: scan.JobID,
-		Triage: api.TriageNone, ChangedAt: now, Seen: in.seenMark(r), Content: content,
+	t := tracking{ID: r.id.String(), Content: content, Standing: Standing{
+		State: api.StateOpen, FirstSeenAt: scan.EndedAt, FirstJobID: scan.JobID,
+		Triage: api.TriageNone, ChangedAt: now, Seen: in.seenMark(r),
 		History:     []change{{Change: api.ChangeOpened, At: scan.EndedAt, By: scan.JobID}},
 		FirstCommit: scan.Commit,
-	}
+	}}
 	if in.carryInto(&t, r); in.tests != nil {
 		t.Test = scan.firstMark(in.tests.followed[r.fingerprint].change)
 	}

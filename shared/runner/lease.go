@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -65,7 +64,7 @@ func (r *Runner) newLease(granted api.Lease, asked time.Time) *lease {
 		ttl:        r.request.TTL,
 		heartbeats: r.heartbeats,
 		results:    r.results,
-		output:     joblog.New(api.MaxLogBytes, append(slices.Clip(r.config.Mask), granted.LeaseToken), r.client.Token),
+		output:     joblog.New(api.MaxLogBytes, r.secrets.With(granted.LeaseToken), r.client.Token),
 	}
 	l.renewed.Store(&asked)
 	l.pace = l.interval()

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -115,8 +114,7 @@ func (r *Runner) ask(ctx context.Context, req api.LeaseRequest, free int) (clien
 
 // sickReason turns the error of a failed check into one short line without secrets, for [api.LeaseRequest.Sick].
 func (r *Runner) sickReason(fault error) string {
-	var secrets mask.Stream
-	secrets.Add(append(slices.Clip(r.config.Mask), r.client.Token())...)
+	secrets := mask.Stream{Secrets: r.secrets.With(r.client.Token())}
 	line := strings.Join(strings.Fields(secrets.Text(fault.Error())), " ")
 	return fmt.Sprintf("%.500s", cmp.Or(line, "its check failed"))
 }

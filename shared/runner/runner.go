@@ -105,6 +105,7 @@ type Runner struct {
 	request api.LeaseRequest // what every poll sends, but for its RequestID and Sick
 	log     *slog.Logger
 	host    host
+	secrets mask.Secrets // those of every job
 
 	jobsHeld   atomic.Int64
 	lastBusy   atomic.Pointer[time.Time] // when a job last ended, or the runner began to poll
@@ -130,10 +131,10 @@ func New(c *client.Client, config Config, work Func) (*Runner, error) {
 	if config.Environ == nil {
 		config.Environ = os.Environ()
 	}
-	config.Mask = append(mask.InEnviron(config.Environ), config.Mask...)
+	secrets := mask.Secrets{}.With(mask.InEnviron(config.Environ)...).With(config.Mask...).With(c.Token())
 	ttl := min(cmp.Or(config.LeaseTTL, api.DefaultLeaseTTL), api.MaxLeaseTTL)
 
-	r := &Runner{client: c, config: config, work: work, request: api.LeaseRequest{
+	r := &Runner{client: c, config: config, work: work, secrets: secrets, request: api.LeaseRequest{
 		Tenant:   config.Tenant,
 		RunnerID: cmp.Or(config.ID, defaultID()),
 		Executor: config.Executor,

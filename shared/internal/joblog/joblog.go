@@ -30,10 +30,8 @@ type Log struct {
 
 // New returns a log that keeps limit bytes, a multiple of 64 KiB. It masks the
 // secrets, and whatever token returns at the time.
-func New(limit int64, secrets []string, token func() string) *Log {
-	l := &Log{half: limit / 2, token: token}
-	l.masker.Add(append(slices.Clip(secrets), token())...)
-	return l
+func New(limit int64, secrets mask.Secrets, token func() string) *Log {
+	return &Log{half: limit / 2, token: token, masker: mask.Stream{Secrets: secrets.With(token())}}
 }
 
 // Write never fails. After [Log.Close] it discards text.

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/werkbank-dev/werkbank/shared/internal/joblog"
+	"github.com/werkbank-dev/werkbank/shared/internal/mask"
 )
 
 const limit = 128 << 10
@@ -21,7 +22,7 @@ func TestALogKeepsItsHeadAndItsTail(t *testing.T) {
 		numbers = fmt.Appendln(numbers, i)
 	}
 	for _, size := range []int{0, 1, limit / 2, limit - 1, limit, limit + 1, 3*limit + 77} {
-		text, log := numbers[:size], joblog.New(limit, nil, func() string { return "" })
+		text, log := numbers[:size], joblog.New(limit, mask.Secrets{}, func() string { return "" })
 		for piece := range slices.Chunk(text, 40_001) {
 			_, _ = log.Write(piece)
 		}
@@ -42,7 +43,7 @@ func TestALogKeepsItsHeadAndItsTail(t *testing.T) {
 func TestALogIsMaskedAsTheTokenChanges(t *testing.T) {
 	t.Parallel()
 	token := "first"
-	log := joblog.New(limit, []string{"hunter2"}, func() string { return token })
+	log := joblog.New(limit, mask.Secrets{}.With("hunter2"), func() string { return token })
 	token = "second"
 	fmt.Fprint(log, "first second hun")
 	fmt.Fprint(log, "ter2 hunt")

@@ -2,6 +2,7 @@ package mask_test
 
 import (
 	"encoding/base64"
+	"fmt"
 	"html"
 	"net/url"
 	"regexp"
@@ -196,4 +197,27 @@ func TestASecretIsFoundInUTF16(t *testing.T) {
 			assert.Contains(t, masked, "\x00", "the runner withholds a file with a NUL byte")
 		}
 	}
+}
+
+func TestSetsMadeFromOneKeepTheirOwnSecrets(t *testing.T) {
+	var shared mask.Secrets
+	for i := range 20 { // With some of these sizes its lists have room to spare.
+		shared.Add(fmt.Sprint("shared-", i))
+		first, second := shared.With(), shared.With("second-only")
+		first.Add("first-only")
+
+		const text = "shared-0 first-only second-only"
+		assert.Equal(t, "[masked] first-only second-only", shared.Data(text))
+		assert.Equal(t, "[masked] [masked] second-only", first.Data(text))
+		assert.Equal(t, "[masked] first-only [masked]", second.Data(text))
+	}
+}
+
+func TestAFurtherSecretCostsNoMoreInALargeSet(t *testing.T) {
+	var large mask.Secrets
+	for i := range 100 {
+		large.Add(fmt.Sprint("shared-", i))
+	}
+	allocations := func(s mask.Secrets) float64 { return testing.AllocsPerRun(20, func() { s.With("LEASETOKEN") }) }
+	assert.Less(t, allocations(large), 2*allocations(mask.Secrets{}))
 }

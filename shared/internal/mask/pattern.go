@@ -101,7 +101,7 @@ func base64Patterns(secret string) (patterns []pattern) {
 		if len(form) < minDigits {
 			continue
 		}
-		var p pattern
+		p := pattern{rest: make([][]string, 0, len(form))}
 		for _, digit := range form {
 			p.rest = append(p.rest, base64Spellings[digit])
 		}

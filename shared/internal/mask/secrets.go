@@ -148,6 +148,14 @@ func (s *Secrets) Add(secrets ...string) {
 	s.add(secrets, maxDepth)
 }
 
+// With returns a set that has further secrets, and can be added to without changing s.
+// Adding a secret is slow, so sets that share some should be made from one that has those.
+func (s Secrets) With(secrets ...string) Secrets {
+	more := Secrets{slices.Clip(s.values), slices.Clip(s.patterns)}
+	more.Add(secrets...)
+	return more
+}
+
 // add adds secrets, their parts, the parts of those, and so on for depth levels.
 func (s *Secrets) add(secrets []string, depth int) {
 	for _, secret := range secrets {
@@ -174,6 +182,9 @@ func partsOf(secret string) []string {
 	decoder.UseNumber() // which keeps every digit
 	if json.Valid([]byte(secret)) && decoder.Decode(&document) == nil {
 		return append(inURL(secret), inJSON("", document)...)
+	}
+	if !strings.ContainsAny(secret, ":= \t") {
+		return nil // Nothing separates any parts, as in each job's lease token.
 	}
 	return slices.Concat(inURL(secret), inAssignments(secret), inCredentials(secret))
 }

@@ -57,7 +57,8 @@ func (e *Executor) Check(ctx context.Context) error {
 // runCheck runs a command that belongs to no job, confined as a job's is. If it fails, the
 // error has its last output. The command may also read the files in readable.
 func (e *Executor) runCheck(ctx context.Context, dir workspace, command string, readable ...string) error {
-	log := joblog.New(64<<10, append(mask.InEnviron(e.Visible()), e.config.Mask...), e.config.Token)
+	secrets := mask.Secrets{}.With(mask.InEnviron(e.Visible())...).With(e.config.Mask...)
+	log := joblog.New(64<<10, secrets, e.config.Token)
 	guard, err := startGuard(dir, e.config.KillAfter)
 	if err != nil {
 		return err

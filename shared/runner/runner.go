@@ -131,7 +131,7 @@ func New(c *client.Client, config Config, work Func) (*Runner, error) {
 	if config.Environ == nil {
 		config.Environ = os.Environ()
 	}
-	secrets := mask.Secrets{}.With(mask.InEnviron(config.Environ)...).With(config.Mask...).With(c.Token())
+	secrets := mask.Secrets{}.With(mask.InEnviron(config.Environ)...).With(config.Mask...)
 	ttl := min(cmp.Or(config.LeaseTTL, api.DefaultLeaseTTL), api.MaxLeaseTTL)
 
 	r := &Runner{client: c, config: config, work: work, secrets: secrets, request: api.LeaseRequest{
@@ -187,6 +187,7 @@ func (r *Runner) Run(ctx context.Context) (err error) {
 	// service get a context that lasts a little longer.
 	calls, cancel := outlive(ctx, r.config.StopGrace+shutdownTimeout)
 	defer cancel()
+	r.secrets.Add(r.client.Token())
 
 	var attempts sync.WaitGroup
 	slots := newSlots(r.config.Concurrency)

@@ -8,8 +8,8 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/werkbank
 # Tools are pinned here, so that they stay out of go.mod.
 GOLANGCI_LINT_VERSION := 2.12.2
 GOLANGCI_LINT := $(CACHE)/tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
-ACTIONLINT_VERSION := v1.7.12
-ACTIONLINT := $(CACHE)/tools/actionlint-$(ACTIONLINT_VERSION)/actionlint
+ACTIONLINT_VERSION := 1.7.12
+ACTIONLINT := $(CACHE)/tools/actionlint-$(ACTIONLINT_VERSION)/bin/actionlint
 CHECK_JSONSCHEMA_VERSION := 0.35.0
 CHECK_JSONSCHEMA := $(CACHE)/tools/check-jsonschema-$(CHECK_JSONSCHEMA_VERSION)/bin/check-jsonschema
 
@@ -39,8 +39,9 @@ test-quick: ## Test the core of shared/ in under a minute, without the race dete
 	go test -skip 'Hundred|Thousand' ./localdev/openapi \
 		$$(go list ./shared/... | grep -vE '/shared/(cmd|server/(dispatch|results|sweep))(/|$$)')
 
+# The linter's cache has the paths of files, so in a shared one it would report on another checkout's.
 lint: $(GOLANGCI_LINT) ## Type-check and lint all Go code with golangci-lint, which includes go vet
-	$(GOLANGCI_LINT) run
+	GOLANGCI_LINT_CACHE=$(BUILD)/lint-cache $(GOLANGCI_LINT) run
 
 # check-jsonschema comes with a copy of the schema that GitLab publishes.
 check-pipelines: $(ACTIONLINT) $(CHECK_JSONSCHEMA) ## Lint the GitHub workflow and the GitLab job in docs/pipelines/
@@ -60,7 +61,7 @@ $(GOLANGCI_LINT):
 	$(call conda-install,$(abspath $(@D)/..),golangci-lint=$(GOLANGCI_LINT_VERSION))
 
 $(ACTIONLINT):
-	GOBIN=$(@D) go install github.com/rhysd/actionlint/cmd/actionlint@$(ACTIONLINT_VERSION)
+	$(call conda-install,$(abspath $(@D)/..),actionlint=$(ACTIONLINT_VERSION))
 
 $(CHECK_JSONSCHEMA):
 	$(call conda-install,$(abspath $(@D)/..),check-jsonschema=$(CHECK_JSONSCHEMA_VERSION))

@@ -40,13 +40,20 @@ var updatedInPlace = map[string][]string{
 	"AWS::S3::Bucket":     {"CorsConfiguration"},
 }
 
+// placeholderGo answers a release's `go build -o FILE` with a file like those of [placeholderCode].
+// That saves compiling the release's functions for Lambda, which takes minutes.
+const placeholderGo = `#!/bin/sh -e
+while [ "$1" != -o ]; do shift; done
+mkdir -p "$(dirname "$2")"
+echo "$2" >"$2"
+`
+
 // releasedTemplate returns what a release's own CDK app makes of a context. It
 // fails the test unless the stack has that name.
 func releasedTemplate(t *testing.T, r releasetest.Release, context map[string]any, stackName string) (tpl template) {
 	t.Helper()
 	merged := featureFlags(t, r.Source(t))
 	maps.Copy(merged, context)
-	merged["aws:cdk:disable-asset-staging"] = true // or the cache would keep the binaries with each template
 	encoded, err := json.Marshal(merged)
 	require.NoError(t, err)
 
@@ -54,10 +61,13 @@ func releasedTemplate(t *testing.T, r releasetest.Release, context map[string]an
 		app := r.Cached(t, "infra", func(dir string) {
 			stacktest.Run(t, exec.Command("go", "build", "-C", r.Source(t), "-buildvcs=false", "-o", dir, "./infra"))
 		})
+		path := t.TempDir()
+		//nolint:gosec // It must be executable.
+		require.NoError(t, os.WriteFile(filepath.Join(path, "go"), []byte(placeholderGo), 0o700))
 		synth := exec.Command(filepath.Join(app, "infra"))
 		synth.Dir = r.Source(t)
 		synth.Env = append(os.Environ(), "CDK_CONTEXT_JSON="+string(encoded), "CDK_OUTDIR="+dir,
-			"CDK_DEFAULT_REGION=eu-central-1")
+			"CDK_DEFAULT_REGION=eu-central-1", "PATH="+path+":"+os.Getenv("PATH"))
 		stacktest.Run(t, synth)
 	})
 	data, err := os.ReadFile(filepath.Join(dir, stackName+".template.json"))

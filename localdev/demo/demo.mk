@@ -3,7 +3,10 @@ GOSEC := $(CACHE)/tools/gosec-$(GOSEC_VERSION)/gosec
 GOTESTSUM_VERSION := v1.13.0
 GOTESTSUM := $(CACHE)/tools/gotestsum-$(GOTESTSUM_VERSION)/gotestsum
 
-demo: build $(GOSEC) $(GOTESTSUM) ## Scan a flawed project, gate its pull request, and test a PLC on a schedule; STAY=1 keeps it up
+.PHONY: demo-tools
+demo-tools: $(GOSEC) $(GOTESTSUM)
+
+demo: build demo-tools ## Scan a flawed project, gate its pull request, and test a PLC on a schedule; STAY=1 keeps it up
 	@PATH="$(BUILD)/bin:$(dir $(GOSEC)):$(dir $(GOTESTSUM)):$$PATH" bash localdev/demo/demo.sh
 
 $(GOSEC):

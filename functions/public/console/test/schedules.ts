@@ -42,6 +42,41 @@ browserTest(
   [409, 404],
 );
 
+browserTest(
+  "a schedule is made with a form, which replaces another only when told to",
+  async (page) => {
+    await put("planned");
+    const stored = (id: string) => call<Schemas["Schedule"]>("GET", `/tenants/planned/schedules/${id}`);
+    const dialog = page.getByRole("dialog");
+    async function fill(fields: Record<string, string>) {
+      for (const [label, value] of Object.entries(fields)) await dialog.getByLabel(label, { exact: true }).fill(value);
+    }
+    await open(page, "tenants/planned/schedules");
+    await press(page, "New schedule");
+    await fill({ Name: "weekly", Cron: "0 0 30 2 *", "Time zone": "Asia/Tokyo", Target: "plc" });
+    await dialog.getByLabel("Input files").setInputFiles({ name: "a", mimeType: "", buffer: Buffer.from("suite") });
+    await press(dialog, "Save");
+    await sees(dialog, "never");
+    await fill({ Cron: "@weekly" });
+    await confirm(page, "Save", "Saved weekly");
+    await sees(page, "@weekly in Asia/Tokyo");
+    assert.match(JSON.stringify((await stored("weekly")).job), /"inputs":{"source":{"blob":"sha256:/);
+
+    await follow(page, "Schedules");
+    await press(page, "New schedule");
+    await fill({ Name: name, Target: "other" });
+    await press(dialog, "Save");
+    await sees(dialog, "is taken");
+    await audit(page);
+    await press(dialog, "Save");
+    assert.equal((await stored(name)).job.target_id, hostile);
+    await dialog.getByLabel(`Replace ${name}`).check();
+    await confirm(page, "Save", `Saved ${name}`);
+    assert.equal((await stored(name)).job.target_id, "other");
+  },
+  [404, 422],
+);
+
 browserTest("a stale target and a refused run are shown, and a viewer can change nothing", async (page) => {
   await put("overdue");
   await scan("overdue", hostile, []);
@@ -80,5 +115,6 @@ browserTest("a stale target and a refused run are shown, and a viewer can change
   for (const said of ["Stale", "Refused", "a different job with the id"]) await sees(row(page, name), said);
   await audit(page);
   assert.equal(await page.locator("tbody").getByRole("button").count(), 0);
+  assert.equal(await page.getByRole("button", { name: "New schedule" }).count(), 0);
   await page.unrouteAll({ behavior: "ignoreErrors" });
 });

@@ -8,6 +8,7 @@ import { Paged, usePage } from "../ui/Paged";
 import { Empty } from "../ui/states";
 import { buttonColumn, Table } from "../ui/Table";
 import { Ago } from "../ui/Time";
+import { NewScheduleButton } from "./NewSchedule";
 import { LastRun, PauseButton, stateOf } from "./parts";
 
 export function Schedules({ tenant }: { tenant: string }) {
@@ -24,7 +25,9 @@ export function Schedules({ tenant }: { tenant: string }) {
   );
   return (
     <>
-      <Heading title="Schedules" within={tenant} />
+      <Heading title="Schedules" within={tenant}>
+        {may("putSchedule") && <NewScheduleButton tenant={tenant} />}
+      </Heading>
       <Paged page={page} noun="schedule" empty={empty}>
         {(schedules) => (
           <Table

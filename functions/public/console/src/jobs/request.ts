@@ -1,43 +1,46 @@
 import { upload } from "../api/blobs";
-import { api, body, messageOf } from "../api/client";
-import type { Schemas } from "../api/model";
+import { messageOf } from "../api/client";
 import { commaList } from "../text/format";
 import type { Task } from "../ui/action";
+import { typedIn } from "../ui/Field";
 
-/** Uploads the inputs, and enqueues the job that the form describes. It returns false if that very job was there. */
-export async function enqueue(
-  typed: (name: string) => string,
-  files: { name: string; file: File }[],
+/**
+ * Uploads the inputs of the job in a form's `JobFields`. It returns the body of a request that has
+ * the job and its options, and also the members of `own`.
+ */
+export async function jobRequest<Own extends object, OwnOfJob extends object>(
+  tenant: string,
+  form: HTMLFormElement,
   task: Task,
-): Promise<boolean> {
+  { job: ownOfJob, ...own }: Own & { job: OwnOfJob },
+) {
+  const typed = typedIn(form);
+  const chosen = (form.elements.namedItem("files") as HTMLInputElement).files ?? [];
+  const files = [...chosen].map((file, i) => ({ name: typed(`input-${i}`), file }));
   if (new Set(files.map(({ name }) => name)).size < files.length) throw new Error("Two inputs have the same name.");
-  const tenant = typed("tenant");
   const labels = commaList(typed("labels"));
   const inputs: [string, { blob: string }][] = [];
   for (const { name, file } of files) inputs.push([name, { blob: await upload(tenant, file, task) }]);
   task.stopper.signal.throwIfAborted();
 
-  const job: Schemas["Job"] = {
-    id: typed("id"),
+  const job = {
+    ...ownOfJob,
     type: typed("type") || undefined,
     target_id: typed("target"),
     executor: typed("executor"),
     labels: labels.length > 0 ? labels : undefined,
     inputs: inputs.length > 0 ? Object.fromEntries(inputs) : undefined,
   };
-  const request: Schemas["EnqueueRequest"] = {
+  const body = {
+    ...own,
     priority: Number(typed("priority")),
     max_attempts: Number(typed("attempts")) || undefined,
-    run_at: typed("run_at") ? new Date(typed("run_at")).toISOString() : undefined,
     concurrency_key: typed("key") || undefined,
     job,
   };
   // The job comes last, and the further fields go into it as they were typed, so that no number is rounded.
-  const json = `${JSON.stringify(request).slice(0, -"}}".length)}${furtherMembers(typed("further"), job)}}}`;
-  const ack = await body(
-    api.POST("/tenants/{tenant}/jobs", { params: { path: { tenant } }, body: request, bodySerializer: () => json }),
-  );
-  return ack.enqueued;
+  const json = `${JSON.stringify(body).slice(0, -"}}".length)}${furtherMembers(typed("further"), job)}}}`;
+  return { body, bodySerializer: () => json };
 }
 
 /** Returns the members of a JSON object, after a comma, if the job has none of them. */

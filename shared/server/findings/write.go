@@ -306,7 +306,8 @@ func (in *Intake) unfenced(id bson.M) bson.M {
 
 // Fence keeps every earlier turn at a target from changing its open findings. A turn
 // that was not ended properly may still have a write on its way, which could close a
-// finding that a later scan has seen.
+// finding that a later scan has seen. Called again with the same number, it writes
+// only the findings that it had not reached.
 func (s *Store) Fence(ctx context.Context, target string, fence int64) error {
 	return s.updateMany(ctx, worstInTarget, openIn(target), bson.M{"$max": bson.M{"tracking.fence": fence}})
 }

@@ -29,6 +29,23 @@ type turnState struct {
 	Until time.Time `bson:"until"`
 	// Unfinished stays true unless the holder gets to the end of its work.
 	Unfinished bool `bson:"unfinished"`
+
+	// An unfinished turn may have a write on its way, so the next one fences the open findings off. With
+	// very many that takes several turns, and these two fields keep each from starting it again.
+	FenceTo int64 `bson:"fence_to,omitempty"` // the number that they must all get, or zero once they have it
+	Quiet   bool  `bson:"quiet,omitempty"`    // this turn follows an unfinished one, and has changed no finding
+}
+
+// next returns the turn that follows.
+func (s turnState) next(now time.Time) turnState {
+	next := turnState{
+		Fence: max(s.Fence+1, now.UnixMilli()), Until: now.Add(turnTime), Unfinished: true,
+		FenceTo: s.FenceTo, Quiet: s.Unfinished,
+	}
+	if s.Unfinished && !s.Quiet {
+		next.FenceTo = next.Fence
+	}
+	return next
 }
 
 // ErrBusy says that another process has the target's turn. The work can be tried again.
@@ -87,8 +104,7 @@ func (t *Targets) take(ctx context.Context, id string, clock func() time.Time) (
 		if r.Turn.Until.After(now) {
 			return ErrBusy
 		}
-		held.stale = r.Turn.Unfinished
-		r.Turn = turnState{Fence: max(r.Turn.Fence+1, now.UnixMilli()), Until: now.Add(turnTime), Unfinished: true}
+		held.stale, r.Turn = r.Turn.Unfinished, r.Turn.next(now)
 		return nil
 	})
 	return held, err
@@ -139,13 +155,14 @@ func (h *turn) end(ctx context.Context, finish func(*row)) error {
 // clearUp does what earlier turns have left: it shuts out one that did not finish, removes the
 // findings of a target that has been deleted, and finishes a retirement.
 func (h *turn) clearUp(ctx context.Context) error {
+	if err := h.fence(ctx); err != nil {
+		return err
+	}
 	for _, store := range h.storesOf(h.row.TargetID) {
-		if h.stale {
-			if err := store.Fence(ctx, h.row.TargetID, h.row.Turn.Fence); err != nil {
+		if h.row.Deleting {
+			if err := h.keep(ctx); err != nil {
 				return err
 			}
-		}
-		if h.row.Deleting {
 			if err := store.Delete(ctx, h.row.TargetID, h.row.Turn.Fence); err != nil {
 				return err
 			}
@@ -164,14 +181,30 @@ func (h *turn) clearUp(ctx context.Context) error {
 	return nil
 }
 
-// keep renews the turn, if that is due. Call it before each write to the findings.
+// fence keeps the turns that did not finish from changing the open findings.
+func (h *turn) fence(ctx context.Context) error {
+	if h.row.Turn.FenceTo == 0 {
+		return nil
+	}
+	for _, store := range h.storesOf(h.row.TargetID) {
+		if err := store.Fence(ctx, h.row.TargetID, h.row.Turn.FenceTo); err != nil {
+			return err
+		}
+	}
+	return h.change(ctx, func(r *row) error {
+		r.Turn.Until, r.Turn.FenceTo = h.clock().Add(turnTime), 0
+		return nil
+	})
+}
+
+// keep renews the turn, if that is due, and ends its being quiet. Call it before each write to the findings.
 func (h *turn) keep(ctx context.Context) error {
 	now := h.clock()
-	if h.row.Turn.Until.Sub(now) > turnTime-renewEvery {
+	if h.row.Turn.Until.Sub(now) > turnTime-renewEvery && !h.row.Turn.Quiet {
 		return nil
 	}
 	return h.change(ctx, func(r *row) error {
-		r.Turn.Until = now.Add(turnTime)
+		r.Turn.Until, r.Turn.Quiet = now.Add(turnTime), false
 		return nil
 	})
 }

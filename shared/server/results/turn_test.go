@@ -134,6 +134,40 @@ func TestAProcessThatHasLostItsTurnClosesNothingThatALaterScanSaw(t *testing.T) 
 	}
 }
 
+// Fencing off very many findings takes longer than a function has. If each turn began it again, none would end.
+func TestTurnsThatDieBeforeTheyChangeAFindingDoNotFenceAgain(t *testing.T) {
+	t.Parallel()
+	s := st.Start(t)
+	run(s, "shop", whole(flaw("a", "high")))
+	lease := begin(s, "shop", "scan")
+	// dieAfter completes the job, and ends the process after the first such command on the findings.
+	dieAfter := func(name string) (findingsWritten int) {
+		s.Advance(20 * time.Second)
+		ctx, die := context.WithCancel(t.Context())
+		defer die()
+		result := st.Completion(lease, whole(flaw("a", "high"), flaw("b", "high")))
+		return writes(t, s, func() {
+			s.During(func() { _, _ = s.Runner.Complete(ctx, result) }, func(_ context.Context, c st.Command) {
+				if c.Name == name && c.Collection == spec.FindingsCollection {
+					die()
+				}
+			})
+			require.Error(t, ctx.Err(), "no %s was sent", name)
+		})
+	}
+
+	assert.Equal(t, 0, dieAfter("find"))
+	assert.Equal(t, 1, dieAfter("update"), "nobody knows that the first turn only read")
+	assert.Equal(t, 0, dieAfter("update"), "the fence goes on with the same number")
+	assert.Equal(t, 0, dieAfter("find"), "the fence ends")
+	assert.Equal(t, 1, dieAfter("insert"), "only the new finding is written")
+	assert.Equal(t, 2, dieAfter("update"), "a turn that has written is fenced off")
+
+	s.Advance(20 * time.Second)
+	s.Sweep()
+	assert.Equal(t, &api.FindingsSummary{New: 1, Seen: 1}, s.Record(lease.Job.ID).FindingsSummary)
+}
+
 func TestAResultFromBeforeADeletionTouchesNothingAfterIt(t *testing.T) {
 	t.Parallel()
 	s := st.Start(t)

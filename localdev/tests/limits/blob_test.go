@@ -60,12 +60,30 @@ func TestABlobOfFindingsIsStoredInLittleMemory(t *testing.T) {
 	})
 }
 
-func TestARescanDoesNotHoldTheTextsOfWhatIsStored(t *testing.T) {
+func TestASecondScanDoesNotHoldTheTextsOfWhatIsStored(t *testing.T) {
 	t.Parallel()
-	d, n := deploy(t), size(500, 1000)
-	result := d.upload(t, strings.NewReader(join(n, "\n", func(i int) string {
+	d := deploy(t)
+	d.scanTwice(t, size(500, 1000), func(i int) string {
 		return fmt.Sprintf(`{"fingerprint":"%d","scanner":"gosec","file_path":%s}`, i, text(250_000))
-	})))
+	})
+	d.within(t, route.Completer, ingestMiB)
+}
+
+// The second scan has every report and every stored finding in memory, with the clues of a finding from SARIF.
+func TestTheMostFindingsOfAScanFitTwice(t *testing.T) {
+	t.Parallel()
+	d := deploy(t)
+	d.scanTwice(t, size(1000, api.MaxFindingsBlobLines), func(i int) string {
+		return strings.TrimSuffix(finding(i), "}") + fmt.Sprintf(`,"match":{"subject":"%032[1]x",`+
+			`"keys":["a%031[1]x","b%031[1]x"],"position":"1/1","aliases":["c%031[1]x","d%031[1]x"]}}`, i)
+	})
+	d.withinMemory(t, route.Completer, route.Sweeper)
+}
+
+// scanTwice has two jobs of one target report the same n findings.
+func (d deployment) scanTwice(t *testing.T, n int, finding func(int) string) {
+	t.Helper()
+	result := d.upload(t, strings.NewReader(join(n, "\n", finding)))
 	for i, want := range []api.FindingsSummary{{New: n}, {Seen: n}} {
 		job := api.Job{ID: fmt.Sprint(i), TargetID: "shop", Executor: "held"}
 		_, err := d.admin.Enqueue(t.Context(), tenant, api.EnqueueRequest{Job: job})
@@ -74,7 +92,6 @@ func TestARescanDoesNotHoldTheTextsOfWhatIsStored(t *testing.T) {
 		d.expect(t, accepted, succeeded(held, result))
 		assert.Equal(t, want, d.summary(t, held))
 	}
-	d.within(t, route.Completer, ingestMiB)
 }
 
 // leaveToSweep leaves a job as a function does that dies just after recording its

@@ -81,12 +81,18 @@ func SetsUp(env *httpapi.Env, _ AWSConfig) { env.SetsUp = true }
 // oneCoreMB is the memory at which Lambda gives a function one whole processor.
 const oneCoreMB = 1769
 
+// smallMB is the memory of the functions that never hold much.
+const smallMB = 256
+
 // fit tells Go the size of the function, which it cannot see.
 func fit(megabytes int) {
 	if megabytes == 0 {
 		return
 	}
 	debug.SetMemoryLimit(int64(megabytes) << 20 * 6 / 10) // Without a limit, it might collect garbage too late.
+	if megabytes > smallMB {
+		debug.SetGCPercent(50) // It may hold all of a scan's findings, and would otherwise take twice their memory.
+	}
 	if megabytes <= oneCoreMB {
 		runtime.GOMAXPROCS(1) // Threads that share a processor only spend it on waking each other.
 	}

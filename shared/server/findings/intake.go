@@ -2,6 +2,7 @@ package findings
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"time"
@@ -40,10 +41,13 @@ type Intake struct {
 }
 
 // name is the same for two reports of one result only if the second repeats the first.
-type name struct {
-	scope                Scope
-	fingerprint, subject string
-	id                   key
+// It is a hash, since the parts would take half as much memory again as the reports do.
+type name [16]byte
+
+// name takes the place of the report's scope among those of its result.
+func (r *report) name(scope int) name {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d %q %q %q", scope, r.fingerprint, r.subject, r.id))
+	return name(sum[:])
 }
 
 // Intake begins to store a scan.
@@ -68,14 +72,15 @@ func (in *Intake) Add(place int, finding bson.Raw) error {
 	if adds := in.scan.Additions; adds != nil && adds.markOf(r) == nil {
 		return nil
 	}
-	if i := slices.Index(in.scopes, r.scope); i >= 0 {
-		r.scope = in.scopes[i] // All reports of a scope then share its strings.
-	} else if len(in.scopes) == api.MaxScopes {
-		return fmt.Errorf("is past the limit of %d scanners and categories in one result", api.MaxScopes)
-	} else {
-		in.scopes = append(in.scopes, r.scope)
+	scope := slices.Index(in.scopes, r.scope)
+	if scope < 0 {
+		if len(in.scopes) == api.MaxScopes {
+			return fmt.Errorf("is past the limit of %d scanners and categories in one result", api.MaxScopes)
+		}
+		scope, in.scopes = len(in.scopes), append(in.scopes, r.scope)
 	}
-	n := name{r.scope, r.fingerprint, r.subject, r.id}
+	r.scope = in.scopes[scope] // All reports of a scope then share its strings.
+	n := r.name(scope)
 	if i, repeat := in.named[n]; !repeat {
 		in.named[n], in.reports = len(in.reports), append(in.reports, r)
 	} else if r.worseThan(&in.reports[i].traits) {

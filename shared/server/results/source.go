@@ -37,6 +37,7 @@ type source struct {
 
 	inline map[api.Kind]int // how many entries the result itself has
 	kept   []item           // the blob's, if it is small enough to keep
+	large  bool             // it has turned out not to be
 }
 
 func (t *Targets) sourceOf(bucket files.Bucket, job *jobs.Scan) *source {
@@ -100,10 +101,10 @@ func (s *source) readBlob(ctx context.Context, firstPlace int, yield func(item, 
 			return
 		case !yield(it, err) || err != nil:
 			return
-		case blob.offset <= maxKeptBytes:
+		case blob.offset <= maxKeptBytes && !s.large:
 			kept = append(kept, it)
 		default:
-			kept = nil
+			kept, s.large = nil, true
 		}
 	}
 }

@@ -139,7 +139,8 @@ func findingsOf(s awscdk.Stack) (findings []string) {
 		*annotations.FindError(new("*"), assertions.Match_AnyValue()),
 		*annotations.FindWarning(new("*"), assertions.Match_AnyValue()),
 	) {
-		//nolint:staticcheck // The assertions package still returns this type.
+		// The assertions package still returns a deprecated type.
+		//nolint:staticcheck,nolintlint // From its cache, the linter forgets that it is deprecated.
 		findings = append(findings, render(m.Entry.Data))
 	}
 	return findings

@@ -71,8 +71,8 @@ type EventType string
 // The events of a tenant.
 const (
 	// EventJobEnded comes once for each time that a job ends. It has JobID, JobType,
-	// TargetID, Status, any Proposal, FindingsSummary and NewFindings, and the seconds of all attempts
-	// since the job was enqueued or last retried.
+	// TargetID, Status, any Proposal, FindingsSummary, NewFindings and TestsSummary, and the seconds of
+	// all attempts since the job was enqueued or last retried.
 	EventJobEnded EventType = "job.ended"
 
 	EventJobCancelRequested EventType = "job.cancel_requested" // JobID

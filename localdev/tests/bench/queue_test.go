@@ -150,6 +150,6 @@ func BenchmarkFindings(b *testing.B) {
 		return timed(1, 1, func(int) { assert.Contains(b, c.complete(lease, same), says) })
 	}
 	scan(`"new":1000`)
-	compare(b, "a rescan of 1,000 findings that changes nothing", target{leastRate: 11}, 9,
+	compare(b, "a scan that finds the same 1,000 again", target{leastRate: 11}, 9,
 		func() time.Duration { return scan(`"new":0`) }, baseline)
 }

@@ -85,6 +85,7 @@ func (r suiteRun) result() api.Result {
 func TestAFailureStaysOpenUntilAPassOnItsBench(t *testing.T) {
 	t.Parallel()
 	s := servicetest.Start(t)
+	reached := map[string]int{}
 	rapid.Check(t, func(t *rapid.T) {
 		target := rand.Text()
 		var runs []suiteRun
@@ -112,6 +113,9 @@ func TestAFailureStaysOpenUntilAPassOnItsBench(t *testing.T) {
 			open, flaky := map[string]bool{}, map[string]bool{}
 			for _, f := range s.Findings(api.FindingQuery{TargetID: target, Kind: api.KindTest}) {
 				open[f.RuleID], flaky[f.RuleID] = f.Tracking.State == api.StateOpen, f.Tracking.Test.FlakyUntil != nil
+				if reached[string(f.Tracking.State)]++; flaky[f.RuleID] {
+					reached["flaky"]++
+				}
 			}
 			for _, test := range suiteTests {
 				if history.unmended(test) || history.inOrder() {
@@ -127,4 +131,5 @@ func TestAFailureStaysOpenUntilAPassOnItsBench(t *testing.T) {
 			require.Equal(t, api.GateFail, gate.Outcome)
 		}
 	})
+	require.Len(t, reached, 3, "failures must have been open, fixed and flaky: %v", reached)
 }

@@ -57,7 +57,7 @@ those of 'werkbank scan'.`,
 	rootFlag(cmd, &im.root)
 	flags.StringArrayVar(&im.scanned, "scanned", nil,
 		"the `name` of a scanner that covered the whole target, which JSON Lines cannot say (repeatable)")
-	kindFlags(cmd, &im.kind, "the `kind` of the files' findings (default general)", api.KindGeneral, api.KindDAST)
+	kindFlags(cmd, &im.kind, "the `kind` of the files' findings", api.KindGeneral, api.KindDAST)
 	flags.StringArrayVar(&im.job.Labels, "label", nil,
 		"a `label` for where the tests ran; only a pass with the same labels closes a failure (repeatable)")
 	timeout := timeoutFlag(cmd)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/werkbank-dev/werkbank/shared/api"
 	"github.com/werkbank-dev/werkbank/shared/server/document"
+	"github.com/werkbank-dev/werkbank/shared/server/jobs/record"
 )
 
 // Intake stores the findings that one result has for one collection. Call, in this
@@ -239,7 +240,7 @@ func (in *Intake) overruled(r *report) bool {
 		return in.tests.followed[r.fingerprint].overruledBy != nil
 	}
 	f := r.partner
-	if f != nil && f.scope == r.scope && f.seen.Order.Follows(in.scan.Order) {
+	if f != nil && f.scope == r.scope && f.outdates(in.scan.Order, r) {
 		return true
 	}
 	// A scan of newer source has its say over a rescan, though it began first. The rescan
@@ -254,14 +255,18 @@ func (in *Intake) overruled(r *report) bool {
 // seenMark returns what a report's finding says of its last sighting from now on.
 func (in *Intake) seenMark(r *report) seenMark {
 	sighting, current := in.scan.Sighting, in.advances(r.scope)
+	var own record.Order
 	if f := r.partner; f != nil && f.open {
-		if f.seen.Order.Follows(sighting.Order) { // A later scan saw it in a scope that only fits this one.
-			sighting = f.seen
+		if f.outdates(sighting.Order, r) { // A later scan saw it in a scope that only fits this one.
+			sighting, current = f.seen, false
+		} else if !sighting.Order.NoEarlier(f.seen.Order) {
+			own, current = sighting.Order, false
 		}
 		sighting.Order = sighting.Order.Join(f.seen.Order)
-		current = current && in.scan.Order.NoEarlier(f.seen.Order)
 	}
-	return in.scan.mark(r.scope, current, sighting)
+	mark := in.scan.mark(r.scope, current, sighting)
+	mark.Own = own
+	return mark
 }
 
 // advances reports whether the scan becomes the Last of a scope.

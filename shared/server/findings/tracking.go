@@ -63,6 +63,8 @@ type seenMark struct {
 	DueAt     time.Time `bson:"due_at"`
 	CreatedAt time.Time `bson:"created_at"`
 	Place     int       `bson:"batch_place"`
+	// Own is the order of the scan that LastJobID names, if the join is later. Otherwise it is empty.
+	Own record.Order `bson:"own_order"`
 
 	Fence int64 `bson:"fence"` // see [Store.Fence]
 }
@@ -194,6 +196,7 @@ type stored struct {
 
 	current bool
 	seen    Sighting
+	own     *record.Order // see [seenMark.Own]
 
 	attempt string // that wrote its fields, from the report at place
 	place   int
@@ -211,7 +214,7 @@ var storedFields = mongodb.Keys("fingerprint", "scanner", "severity", "suppresse
 	"target_id", "tracking.state", "tracking.triage", "tracking.timed", "tracking.scope", "tracking.current",
 	"tracking.last_seen_at", "tracking.last_job_id", "tracking.stamp", "tracking.due_at", "tracking.created_at",
 	"tracking.batch_place", "tracking.digest", "tracking.match", "tracking.attempt", "tracking.place",
-	"tracking.outcome", "tracking.link", "tracking.proposal.counterpart")
+	"tracking.outcome", "tracking.link", "tracking.proposal.counterpart", "tracking.own_order")
 
 // readStored returns nil for a finding with a tracking field that is not ours.
 func readStored(doc bson.Raw) *stored {
@@ -233,6 +236,12 @@ func readStored(doc bson.Raw) *stored {
 			DueAt: t.Time("due_at"), CreatedAt: t.Time("created_at"), Place: int(t.Int("batch_place")),
 		}.sighting(),
 	}
+	if own := document.Read("", t.Document("own_order")); own.Has("started_at") {
+		f.own = &record.Order{
+			DueAt: own.Time("due_at"), CreatedAt: own.Time("created_at"), Place: int(own.Int("batch_place")),
+			StartedAt: own.Time("started_at"),
+		}
+	}
 	f.scope.Type, f.scope.HasType = scope.String("type"), scope.Bool("has_type")
 	f.scope.Category, f.scope.HasCategory = scope.String("category"), scope.Bool("has_category")
 	f.digest, f.linked = t.String("digest"), t.Has("link")
@@ -240,6 +249,17 @@ func readStored(doc bson.Raw) *stored {
 	m, _ := readMatch(t.Document("match")) // It passed the limits when it was stored.
 	f.setMatch(m)
 	return f
+}
+
+// outdates reports whether a report of a scan with this order is older than what the finding shows.
+//
+// A join can follow a scan though none of the joined ones does. Only one of those is known, so
+// the report still counts if it follows that one. In doubt it counts too if it is worse.
+func (f *stored) outdates(scan record.Order, r *report) bool {
+	if !f.seen.Order.Follows(scan) {
+		return false
+	}
+	return f.own == nil || f.own.Follows(scan) || !scan.Follows(*f.own) && !r.worseThan(&f.traits)
 }
 
 // catchUp adds to a current finding what its scope's later scans did not write on it.

@@ -2,6 +2,7 @@ package results_test
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"strings"
 	"sync"
@@ -304,4 +305,50 @@ func TestAFindingHasTheFieldsOfTheScanThatItNames(t *testing.T) {
 	got := s.Findings(api.FindingQuery{})[0]
 	assert.Equal(t, older.Job.ID, got.Tracking.LastJobID)
 	assert.Equal(t, 2, got.LineNumber)
+}
+
+// The two began together, and a third was due after both but began before. No scan follows the
+// second, though the third's place in line and the first's start together would.
+func TestTheLaterOfTwoScansHasItsSayBesideOneThatFollowsNeither(t *testing.T) {
+	t.Parallel()
+	for _, ends := range [][3]int{{2, 0, 1}, {2, 1, 0}} {
+		s := st.Start(t)
+		for _, priority := range []int{0, 0, 1} {
+			job := st.Job(rand.Text())
+			job.Job.TargetID, job.Job.Type, job.Priority = "shop", "scan", priority
+			s.Enqueue(job)
+			s.Advance(time.Second)
+		}
+		third := s.Lease(st.Poll())
+		s.Advance(time.Second)
+		together, err := s.Runner.LeaseBatch(t.Context(), api.LeaseBatchRequest{LeaseRequest: st.Poll(), Max: 2})
+		require.NoError(t, err)
+		leases := append(together.Leases, third)
+		for _, i := range ends {
+			s.Complete(leases[i], whole(flaw("a", []string{"low", "high", "low"}[i])))
+		}
+		got := s.Findings(api.FindingQuery{})[0]
+		assert.Equal(t, leases[1].Job.ID, got.Tracking.LastJobID, ends)
+		assert.Equal(t, api.SeverityHigh, got.Severity, ends)
+	}
+}
+
+func TestOfThreeScansOfWhichNoneIsLaterTheWorstReportCounts(t *testing.T) {
+	t.Parallel()
+	s := st.Start(t)
+	for priority := range 3 { // So they begin in the opposite order to that in which they are due.
+		job := st.Job(rand.Text())
+		job.Job.TargetID, job.Job.Type, job.Priority = "shop", "scan", priority
+		s.Enqueue(job)
+		s.Advance(time.Second)
+	}
+	var leases [3]api.Lease
+	for i := range leases {
+		leases[i] = s.Lease(st.Poll())
+		s.Advance(time.Second)
+	}
+	s.Complete(leases[0], whole(flaw("a", "low")))
+	s.Complete(leases[2], whole(flaw("a", "low")))
+	s.Complete(leases[1], whole(flaw("a", "high")))
+	assert.Equal(t, api.SeverityHigh, s.Findings(api.FindingQuery{})[0].Severity)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -323,7 +324,7 @@ func TestTheLaterOfTwoScansHasItsSayBesideOneThatFollowsNeither(t *testing.T) {
 		s.Advance(time.Second)
 		together, err := s.Runner.LeaseBatch(t.Context(), api.LeaseBatchRequest{LeaseRequest: st.Poll(), Max: 2})
 		require.NoError(t, err)
-		leases := append(together.Leases, third)
+		leases := slices.Concat(together.Leases, []api.Lease{third})
 		for _, i := range ends {
 			s.Complete(leases[i], whole(flaw("a", []string{"low", "high", "low"}[i])))
 		}

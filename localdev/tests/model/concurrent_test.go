@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -12,9 +13,13 @@ import (
 	"github.com/anishathalye/porcupine"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
 
 	"github.com/werkbank-dev/werkbank/localdev/rig/servicetest"
 	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/server/jobs/record"
+	"github.com/werkbank-dev/werkbank/shared/server/mongodb"
 )
 
 var (
@@ -108,7 +113,8 @@ func (r *race) recordAll(call func() []observation) {
 type caller struct {
 	*race
 	*servicetest.Process
-	dice *rand.Rand
+	records *mongo.Collection
+	dice    *rand.Rand
 }
 
 func pick[T any](dice *rand.Rand, values ...T) T { return values[dice.IntN(len(values))] }
@@ -193,6 +199,7 @@ func (c caller) lease() {
 	duplicates := make([]answer[[]api.Lease], pick(c.dice, 0, 2))
 	if len(duplicates) > 0 {
 		poll.RequestID = fmt.Sprintf("request-%020d", c.dice.Uint64())
+		poll.RunnerID = "runner-of-" + poll.RequestID
 	}
 	var last answer[[]api.Lease]
 	// A duplicate that got a 503 may have taken a job too, so the last poll counts from their start.
@@ -202,7 +209,7 @@ func (c caller) lease() {
 			all.Go(func() { c.recordAll(func() []observation { return c.poll(poll, &duplicates[i]) }) })
 		}
 		all.Wait()
-		return c.poll(poll, &last)
+		return append(c.poll(poll, &last), c.leftOut(poll, last.Reply)...)
 	})
 
 	refs := each(last.Reply, api.Lease.Ref)
@@ -216,6 +223,27 @@ func (c caller) lease() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.leases = append(c.leases, refs...)
+}
+
+// leftOut returns the leases that a batch and its duplicates took, but that their answer does not have.
+// No call shows those, so it reads the records. Nobody has their tokens, so they last the round.
+func (c caller) leftOut(poll api.LeaseBatchRequest, given []api.Lease) (seen []observation) {
+	if poll.RequestID == "" || poll.Max == 0 {
+		return nil
+	}
+	type leased struct {
+		Job   struct{ ID string }
+		Token string `bson:"lease_token"`
+	}
+	ctx := c.t.Context()
+	taken, err := mongodb.Collect[leased](ctx)(c.records.Find(ctx, bson.M{record.LeasedBy: poll.RunnerID}))
+	assert.NoError(c.t, err)
+	for _, r := range taken {
+		if !slices.ContainsFunc(given, func(l api.Lease) bool { return l.LeaseToken == r.Token }) {
+			seen = append(seen, sawLeftOut(poll.LeaseRequest, c.now, r.Job.ID, r.Token))
+		}
+	}
+	return seen
 }
 
 // poll keeps the answer in got, and returns what it showed.

@@ -59,6 +59,18 @@ func sawBatchedLease(poll api.LeaseRequest, now time.Time, got offer) observatio
 	})
 }
 
+// sawLeftOut is for a lease that a batch took, and that no answer had.
+func sawLeftOut(poll api.LeaseRequest, now time.Time, jobID, token string) observation {
+	return observation{jobID, "batched lease → left out", func(j *job) bool {
+		if !j.suits(poll, now) {
+			return false
+		}
+		j.grant(poll, token, now)
+		j.lease.leftOut = true
+		return true
+	}}
+}
+
 // sawNoJob holds each job to have been out of the poll's reach at some moment.
 func sawNoJob(poll api.LeaseRequest, now time.Time) observation {
 	return observation{"", "lease → none", func(j *job) bool { return !j.suits(poll, now) && !j.repeats(poll) }}

@@ -117,7 +117,7 @@ func numberedJobs(n int) []api.EnqueueRequest {
 
 func (r *race) callers(s *servicetest.Service) (all []caller) {
 	for i := range callers {
-		all = append(all, caller{r, s.NewProcess(),
+		all = append(all, caller{r, s.NewProcess(), s.Records(tenant),
 			rand.New(rand.NewPCG(*seedFlag, uint64(i)))}) //nolint:gosec // It must repeat.
 	}
 	return all

@@ -2,9 +2,9 @@ package findings
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -26,7 +26,7 @@ type Intake struct {
 	now  func() time.Time
 
 	reports []*report
-	named   map[name]int // where in reports
+	named   map[key]int // where each finding is in reports, by a hash of what makes another report its repeat
 	scopes  []Scope
 
 	next Past      // the target's scopes once this scan is stored
@@ -41,19 +41,9 @@ type Intake struct {
 	Changed bool
 }
 
-// name is the same for two reports of one result only if the second repeats the first.
-// It is a hash, since the parts would take half as much memory again as the reports do.
-type name [16]byte
-
-// name takes the place of the report's scope among those of its result.
-func (r *report) name(scope int) name {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%d %q %q %q", scope, r.fingerprint, r.subject, r.id))
-	return name(sum[:])
-}
-
 // Intake begins to store a scan.
 func (s *Store) Intake(scan *Scan, keep func() error, now func() time.Time) *Intake {
-	in := &Intake{Store: s, scan: scan, keep: keep, now: now, named: map[name]int{}}
+	in := &Intake{Store: s, scan: scan, keep: keep, now: now, named: map[key]int{}}
 	if s.kind == api.KindTest {
 		in.tests = &testIntake{outcomes: outcomes{}, flaky: map[string]*report{}, followed: map[string]*test{}}
 	}
@@ -81,9 +71,9 @@ func (in *Intake) Add(place int, finding bson.Raw) error {
 		scope, in.scopes = len(in.scopes), append(in.scopes, r.scope)
 	}
 	r.scope = in.scopes[scope] // All reports of a scope then share its strings.
-	n := r.name(scope)
-	if i, repeat := in.named[n]; !repeat {
-		in.named[n], in.reports = len(in.reports), append(in.reports, r)
+	name := hashKey(strconv.Itoa(scope), r.fingerprint, r.subject, string(r.id))
+	if i, repeat := in.named[name]; !repeat {
+		in.named[name], in.reports = len(in.reports), append(in.reports, r)
 	} else if r.worseThan(&in.reports[i].traits) {
 		in.reports[i] = r
 	}
@@ -255,17 +245,19 @@ func (in *Intake) overruled(r *report) bool {
 // seenMark returns what a report's finding says of its last sighting from now on.
 func (in *Intake) seenMark(r *report) seenMark {
 	sighting, current := in.scan.Sighting, in.advances(r.scope)
-	var own record.Order
+	var own *record.Order
 	if f := r.partner; f != nil && f.open {
 		if f.outdates(sighting.Order, r) { // A later scan saw it in a scope that only fits this one.
-			sighting, current = f.seen, false
+			sighting, own, current = f.seen, f.own, false
 		} else if !sighting.Order.NoEarlier(f.seen.Order) {
-			own, current = sighting.Order, false
+			own, current = &in.scan.Order, false
 		}
 		sighting.Order = sighting.Order.Join(f.seen.Order)
 	}
 	mark := in.scan.mark(r.scope, current, sighting)
-	mark.Own = own
+	if own != nil {
+		mark.Own = *own
+	}
 	return mark
 }
 

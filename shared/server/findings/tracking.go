@@ -251,15 +251,21 @@ func readStored(doc bson.Raw) *stored {
 	return f
 }
 
-// outdates reports whether a report of a scan with this order is older than what the finding shows.
+// outdates reports whether the finding shows something newer than r, a report of a scan with this order.
 //
-// A join can follow a scan though none of the joined ones does. Only one of those is known, so
-// the report still counts if it follows that one. In doubt it counts too if it is worse.
+// The finding's order is the join of those of all the scans that saw it, and a join can follow a scan
+// though none of its parts does. So the scan is also compared with the one that the finding names.
 func (f *stored) outdates(scan record.Order, r *report) bool {
-	if !f.seen.Order.Follows(scan) {
+	switch {
+	case !f.seen.Order.Follows(scan):
 		return false
+	case f.own == nil || f.own.Follows(scan):
+		return true
+	case scan.Follows(*f.own):
+		return false
+	default: // Neither is the later, so the worse report counts.
+		return !r.worseThan(&f.traits)
 	}
-	return f.own == nil || f.own.Follows(scan) || !scan.Follows(*f.own) && !r.worseThan(&f.traits)
 }
 
 // catchUp adds to a current finding what its scope's later scans did not write on it.

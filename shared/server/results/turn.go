@@ -30,10 +30,13 @@ type turnState struct {
 	// Unfinished stays true unless the holder gets to the end of its work.
 	Unfinished bool `bson:"unfinished"`
 
-	// An unfinished turn may have a write on its way, so the next one fences the open findings off. With
-	// very many that takes several turns, and these two fields keep each from starting it again.
-	FenceTo int64 `bson:"fence_to,omitempty"` // the number that they must all get, or zero once they have it
-	Quiet   bool  `bson:"quiet,omitempty"`    // this turn follows an unfinished one, and has changed no finding
+	// FenceTo is the number that all open findings must get before any work is done, or zero once they have it.
+	// A turn that did not finish may still have a write on its way, and a later number shuts that write out.
+	FenceTo int64 `bson:"fence_to,omitempty"`
+	// Quiet marks a turn that follows an unfinished one, until it first changes a finding. If it stops before
+	// that, it leaves no write to shut out, so the next turn goes on towards the same FenceTo. Were each to
+	// start again with a new number, a target with too many findings to fence in one turn would never finish.
+	Quiet bool `bson:"quiet,omitempty"`
 }
 
 // next returns the turn that follows.

@@ -309,24 +309,28 @@ func TestAFindingHasTheFieldsOfTheScanThatItNames(t *testing.T) {
 }
 
 // The two began together, and a third was due after both but began before. No scan follows the
-// second, though the third's place in line and the first's start together would.
+// second, though the third's place in line and the first's start together would. A fourth, which they
+// all follow, changes nothing by reporting the finding late and in a scope that only fits theirs.
 func TestTheLaterOfTwoScansHasItsSayBesideOneThatFollowsNeither(t *testing.T) {
 	t.Parallel()
-	for _, ends := range [][3]int{{2, 0, 1}, {2, 1, 0}} {
+	reports := []string{flaw("a", "low"), flaw("a", "high"), flaw("a", "low"), flaw("a", "low", `"scan_category":"c"`)}
+	for _, ends := range [][]int{{2, 0, 1}, {2, 1, 0}, {2, 0, 3, 1}} {
 		s := st.Start(t)
-		for _, priority := range []int{0, 0, 1} {
+		for _, priority := range []int{2, 0, 0, 1} {
 			job := st.Job(rand.Text())
 			job.Job.TargetID, job.Job.Type, job.Priority = "shop", "scan", priority
 			s.Enqueue(job)
 			s.Advance(time.Second)
 		}
+		fourth := s.Lease(st.Poll())
+		s.Advance(time.Second)
 		third := s.Lease(st.Poll())
 		s.Advance(time.Second)
 		together, err := s.Runner.LeaseBatch(t.Context(), api.LeaseBatchRequest{LeaseRequest: st.Poll(), Max: 2})
 		require.NoError(t, err)
-		leases := slices.Concat(together.Leases, []api.Lease{third})
+		leases := slices.Concat(together.Leases, []api.Lease{third, fourth})
 		for _, i := range ends {
-			s.Complete(leases[i], whole(flaw("a", []string{"low", "high", "low"}[i])))
+			s.Complete(leases[i], whole(reports[i]))
 		}
 		got := s.Findings(api.FindingQuery{})[0]
 		assert.Equal(t, leases[1].Job.ID, got.Tracking.LastJobID, ends)

@@ -67,8 +67,10 @@ async function send(request: Request): Promise<Response> {
 
 export const api = createClient<Routes>({ baseUrl: baseURL + prefix, fetch: send });
 
+type Reply<T> = { data?: T; error?: unknown; response: Response };
+
 /** Returns the body of a call's reply, or throws an {@link ApiError}. */
-export async function body<T>(call: Promise<{ data?: T; error?: unknown; response: Response }>): Promise<T> {
+export async function body<T>(call: Promise<Reply<T>>): Promise<T> {
   const { data, error, response } = await call.catch(() => {
     throw new ApiError(0, "the service does not answer");
   });
@@ -76,4 +78,12 @@ export async function body<T>(call: Promise<{ data?: T; error?: unknown; respons
   // A proxy's own error page is not in the API's format.
   const worded = (error as Partial<Schemas["ErrorReply"]> | undefined)?.error;
   throw new ApiError(response.status, worded?.message ?? `the service answered ${response.status}`, worded?.request_id);
+}
+
+/** Is {@link body}, but returns null if what the call asks for does not exist. */
+export function bodyOrNull<T>(call: Promise<Reply<T>>): Promise<T | null> {
+  return body(call).catch((error) => {
+    if (error instanceof ApiError && error.status === 404) return null;
+    throw error;
+  });
 }

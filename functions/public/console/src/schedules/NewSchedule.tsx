@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { ApiError, api, body } from "../api/client";
+import { api, body, bodyOrNull } from "../api/client";
 import { JobFields } from "../jobs/JobFields";
 import { jobRequest } from "../jobs/request";
 import { go, scheduleLink } from "../shell/place";
@@ -21,16 +21,6 @@ const checkName: Check = (name) =>
   !/^[A-Za-z0-9][\w.-]{0,99}$/.test(name) &&
   "Use up to 100 letters, digits and . _ -, starting with a letter or a digit.";
 
-async function exists(tenant: string, name: string): Promise<boolean> {
-  try {
-    await body(api.GET("/tenants/{tenant}/schedules/{id}", paramsOf(tenant, name)));
-    return true;
-  } catch (error) {
-    if (error instanceof ApiError && error.status === 404) return false;
-    throw error;
-  }
-}
-
 function NewSchedule({ tenant }: { tenant: string }) {
   // A put replaces a schedule of the same name, so the form asks first.
   const [taken, setTaken] = useState("");
@@ -38,7 +28,7 @@ function NewSchedule({ tenant }: { tenant: string }) {
   async function submit(form: HTMLFormElement, task: Task) {
     const typed = typedIn(form);
     const name = typed("name");
-    if (name !== taken && (await exists(tenant, name))) {
+    if (name !== taken && (await bodyOrNull(api.GET("/tenants/{tenant}/schedules/{id}", paramsOf(tenant, name))))) {
       setTaken(name);
       throw new Error(`Nothing was saved, since the name ${name} is taken.`);
     }

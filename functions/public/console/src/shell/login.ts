@@ -1,7 +1,7 @@
 // Signing in at the company's identity provider, by OpenID Connect's code flow with PKCE.
 import { signal } from "@preact/signals";
 import * as oauth from "oauth4webapi";
-import { ApiError, api, baseURL, body, messageOf } from "../api/client";
+import { ApiError, api, baseURL, body, bodyOrNull, messageOf } from "../api/client";
 import type { Schemas } from "../api/model";
 import { forget, recall, remember, signedOutBecause, signIn, signOut, token } from "../api/token";
 import { replacePlace } from "./place";
@@ -27,10 +27,7 @@ export const returning = signal(false);
 
 /** Returns where people sign in, or null if this deployment has no such place. */
 export function findProvider(): Promise<Provider | null> {
-  return body(api.GET("/login")).catch((error) => {
-    if (error instanceof ApiError && error.status === 404) return null;
-    throw error;
-  });
+  return bodyOrNull(api.GET("/login"));
 }
 
 /** Sends the user to the provider. */

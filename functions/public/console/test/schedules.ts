@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import type { Schemas } from "../src/api/model";
 import { audit, browserTest, confirm, follow, open, press, row, sees, toast } from "./browser";
-import { call, hostile, lease, scan, tokenFor } from "./service";
+import { call, enqueue, hostile, lease, scan, tokenFor } from "./service";
 
 const name = "nightly-acceptance-tests-on-the-plc-bench-in-hall-7-of-the-berlin-factory";
 
@@ -45,19 +45,25 @@ browserTest(
 browserTest(
   "a schedule is made with a form, which replaces another only when told to",
   async (page) => {
-    await put("planned");
     const stored = (id: string) => call<Schemas["Schedule"]>("GET", `/tenants/planned/schedules/${id}`);
-    const dialog = page.getByRole("dialog");
+    const [dialog, further] = [page.getByRole("dialog"), "Further fields of the job, as JSON"];
     async function fill(fields: Record<string, string>) {
       for (const [label, value] of Object.entries(fields)) await dialog.getByLabel(label, { exact: true }).fill(value);
     }
+    await enqueue("planned", "first");
     await open(page, "tenants/planned/schedules");
     await press(page, "New schedule");
     await fill({ Name: "weekly", Cron: "0 0 30 2 *", "Time zone": "Asia/Tokyo", Target: "plc" });
     await dialog.getByLabel("Input files").setInputFiles({ name: "a", mimeType: "", buffer: Buffer.from("suite") });
     await press(dialog, "Save");
     await sees(dialog, "never");
-    await fill({ Cron: "@weekly" });
+    await fill({ Cron: "@weekly", "Time zone": "  " });
+    await sees(dialog, "Give more than spaces");
+    await dialog.getByText("More options").click();
+    await fill({ "Time zone": "Asia/Tokyo", [further]: '{"concurrency_key": "bench"}' });
+    await press(dialog, "Save");
+    await sees(dialog, "concurrency_key has no effect inside a job");
+    await fill({ [further]: "" });
     await confirm(page, "Save", "Saved weekly");
     await sees(page, "@weekly in Asia/Tokyo");
     assert.match(JSON.stringify((await stored("weekly")).job), /"inputs":{"source":{"blob":"sha256:/);
@@ -65,8 +71,17 @@ browserTest(
     await follow(page, "Schedules");
     await press(page, "New schedule");
     await fill({ Name: name, Target: "other" });
-    await press(dialog, "Save");
+    await dialog.getByLabel("Input files").setInputFiles({ name: "b", mimeType: "", buffer: Buffer.from("more") });
+    await page.route(/\/blobs/, async (route) => {
+      await put("planned"); // Someone takes the name during the upload.
+      await route.continue();
+    });
+    await page.setViewportSize({ width: 360, height: 640 });
+    await dialog.getByLabel("Name", { exact: true }).press("Enter");
     await sees(dialog, "is taken");
+    await page.unrouteAll();
+    const reason = await dialog.getByText("is taken").boundingBox();
+    assert.ok(reason && reason.y + reason.height < 640, "the reason is in sight");
     await audit(page);
     await press(dialog, "Save");
     assert.equal((await stored(name)).job.target_id, hostile);

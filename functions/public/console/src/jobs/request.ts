@@ -39,12 +39,12 @@ export async function jobRequest<Own extends object, OwnOfJob extends object>(
     job,
   };
   // The job comes last, and the further fields go into it as they were typed, so that no number is rounded.
-  const json = `${JSON.stringify(body).slice(0, -"}}".length)}${furtherMembers(typed("further"), job)}}}`;
+  const json = `${JSON.stringify(body).slice(0, -"}}".length)}${furtherMembers(typed("further"), body)}}}`;
   return { body, bodySerializer: () => json };
 }
 
-/** Returns the members of a JSON object, after a comma, if the job has none of them. */
-function furtherMembers(json: string, job: object): string {
+/** Returns the members of a JSON object, after a comma, if none is in the request's job or belongs beside it. */
+function furtherMembers(json: string, { job, ...options }: { job: object }): string {
   if (!json) return "";
   let names: string[];
   try {
@@ -55,5 +55,7 @@ function furtherMembers(json: string, job: object): string {
   }
   const twice = Object.entries(job).find(([name, value]) => value !== undefined && names.includes(name));
   if (twice) throw new Error(`The form sets ${twice[0]}; take it out of the further fields.`);
+  const misplaced = names.find((name) => name === "run_at" || Object.hasOwn(options, name));
+  if (misplaced) throw new Error(`${misplaced} has no effect inside a job; take it out of the further fields.`);
   return names.length > 0 ? `,${json.slice(1, -1)}` : "";
 }

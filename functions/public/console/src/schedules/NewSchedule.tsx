@@ -25,14 +25,19 @@ function NewSchedule({ tenant }: { tenant: string }) {
   // A put replaces a schedule of the same name, so the form asks first.
   const [taken, setTaken] = useState("");
 
-  async function submit(form: HTMLFormElement, task: Task) {
-    const typed = typedIn(form);
-    const name = typed("name");
+  async function askIfTaken(name: string) {
     if (name !== taken && (await bodyOrNull(api.GET("/tenants/{tenant}/schedules/{id}", paramsOf(tenant, name))))) {
       setTaken(name);
       throw new Error(`Nothing was saved, since the name ${name} is taken.`);
     }
+  }
+
+  async function submit(form: HTMLFormElement, task: Task) {
+    const typed = typedIn(form);
+    const name = typed("name");
+    await askIfTaken(name);
     const request = await jobRequest(tenant, form, task, { cron: typed("cron"), time_zone: typed("zone"), job: {} });
+    await askIfTaken(name); // Uploading the inputs may have taken minutes.
     await body(api.PUT("/tenants/{tenant}/schedules/{id}", { ...paramsOf(tenant, name), ...request }));
     return { message: `Saved ${name}`, next: { label: "Open it", run: () => go(scheduleLink(tenant, name)) } };
   }
@@ -54,7 +59,9 @@ function NewSchedule({ tenant }: { tenant: string }) {
       <JobFields />
       {taken && (
         <Question agreement={`Replace ${taken}`}>
-          It would keep its pause and its counts, and get these times and this job.
+          <p>
+            A schedule has this name already. It would keep its pause and its counts, and get these times and this job.
+          </p>
         </Question>
       )}
     </FormDialog>

@@ -20,8 +20,9 @@ export function Field({ name, hint, check, children }: FieldProps) {
   function validate() {
     const control = field.current?.querySelector<HTMLInputElement>("input, textarea");
     const value = control?.value.trim();
-    control?.setCustomValidity((value && check?.(value)) || "");
-    setProblem((value && control?.validationMessage) || "");
+    const onlySpaces = control?.required && control.value && "Give more than spaces.";
+    control?.setCustomValidity((value ? check?.(value) : onlySpaces) || "");
+    setProblem((control?.value && control.validationMessage) || "");
   }
   useLayoutEffect(validate);
   return (

@@ -31,6 +31,12 @@ export function Form({ title, verb, danger, disabled, submit, children, close }:
     [],
   );
 
+  // In a form that scrolls, the reason for a failure would be out of sight.
+  const actions = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    if (outcome?.failed) actions.current?.scrollIntoView({ block: "nearest" });
+  }, [outcome]);
+
   function onSubmit(event: SubmitEvent) {
     event.preventDefault();
     if (awaited.current || disabled) return;
@@ -59,7 +65,7 @@ export function Form({ title, verb, danger, disabled, submit, children, close }:
       {children}
       {busy && <Progress of={task} />}
       {outcome?.failed && <Notice tone="bad">{outcome.message}</Notice>}
-      <div class="actions">
+      <div ref={actions} class="actions">
         {close && (
           <button type="button" onClick={close}>
             Close

@@ -114,7 +114,8 @@ echo "ready at $WERKBANK_URL"
 
 # The demo scans only its own code, so its jobs may share your Go build cache, which saves a minute.
 sandbox=(--allow-read "$(go env GOROOT)" --allow-read "$here"
-	--env "GOCACHE=$(go env GOCACHE)" --allow-write "$(go env GOCACHE)")
+	--env "GOCACHE=$(go env GOCACHE)" --allow-write "$(go env GOCACHE)"
+	--env "GOFLAGS=$(go env GOFLAGS)" --env "CGO_ENABLED=$(go env CGO_ENABLED)")
 # A runner with a made-up token stops at its first poll, or sooner if this machine cannot confine commands.
 if [[ $(WERKBANK_TOKEN=made-up werkbank runner --executor none --run none=true 2>&1) == *--no-sandbox* ]]; then
 	echo "This machine cannot confine commands, so the demo's runners get --no-sandbox."

@@ -83,7 +83,8 @@ func brokenNames(t *testing.T, oldRoot, newRoot, pkg string) (broken []string) {
 	apidiff := func(dir string, args ...string) string {
 		cmd := exec.Command(stacktest.Tool(t, apidiffPackage, apidiffVersion), args...)
 		// apidiff compiles the package. These are the programs' flags, so it can use their build cache.
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=-trimpath -buildvcs=false")
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "CGO_ENABLED=0",
+			"GOFLAGS=-trimpath -buildvcs=false "+os.Getenv("GOFLAGS"))
 		return stacktest.Run(t, cmd)
 	}
 	old, shown := filepath.Join(t.TempDir(), "old"), shownNames(t, oldRoot)

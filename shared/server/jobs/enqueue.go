@@ -39,7 +39,7 @@ func (q *Queue) Enqueue(ctx context.Context, submissions []record.Submission, no
 	}
 
 	b := Batch[bool]{Items: make([]Item[bool], len(arrivals))}
-	var stored []record.Record
+	stored := make([]record.Record, 0, len(arrivals))
 	for i, a := range arrivals {
 		// A single job, or one that the batch could not insert, takes the same steps the other
 		// way round, so that a new job costs one command. The loop runs again only if retention

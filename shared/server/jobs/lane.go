@@ -195,9 +195,10 @@ func readyOf(r record.Record) *Ready {
 	if r.Status != api.StatusQueued || r.Parked {
 		return nil
 	}
-	lane := Lane(r.Lane)
-	if !lane.valid() {
-		lane = LaneOf(r.Job.Labels, r.Job.Type) // It is about to be assigned this one.
+	// A record without a valid lane is about to be assigned that of its job.
+	lane := LaneOf(r.Job.Labels, r.Job.Type)
+	if stored := Lane(r.Lane); stored != lane && stored.valid() {
+		lane = stored
 	}
 	return &Ready{Executor: r.Job.Executor, Lane: lane, RunAt: r.RunAt}
 }

@@ -35,8 +35,7 @@ func Single[Request, Ack any](use BatchUseCase[Request, Ack]) UseCase[Request, A
 // It returns an item for each input, in order; the others have their error.
 func Sift[In, Out, Ack any](inputs []In, convert func(In) (Out, error), answer func([]Out) []Item[Ack]) []Item[Ack] {
 	items := make([]Item[Ack], len(inputs))
-	var good []Out
-	var places []int
+	good, places := make([]Out, 0, len(inputs)), make([]int, 0, len(inputs))
 	for i, input := range inputs {
 		var out Out
 		if out, items[i].Err = convert(input); items[i].Err == nil {

@@ -99,7 +99,8 @@ func (e evidence) gapOf(job *jobs.Scan) *api.GateReason {
 
 // incomplete returns why a job, taken by itself, is no complete scan, or nil if it is one.
 func incomplete(job *jobs.Scan) *api.GateReason {
-	const mend = "`werkbank jobs get` has the details. Mend the cause or --exclude the path, and scan again."
+	const mend = "`werkbank jobs get` has the details. " +
+		"Mend the cause, or --exclude a path that a scanner cannot read, and scan again."
 	result := job.Result
 	switch {
 	case !job.Status.Final():

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -42,6 +44,11 @@ service.`,
 		}
 		for _, note := range result.Notes {
 			a.notef("Note: %s", note)
+		}
+		// Lines of tests can pass a gate by themselves, and have no place for what went wrong outside the cases.
+		if !*asResult && result.TestCases != nil && len(result.Warnings) > 0 {
+			return cmp.Or(out.Flush(), errors.New("these lines lack the warnings, and would look like a complete "+
+				"run of the tests; use --result, or import the report itself"))
 		}
 		return out.end(result)
 	}

@@ -134,6 +134,7 @@ func TestTests(t *testing.T) {
 			assert.Equal(u, 3, u.importTests(junitOf(many.String()+"last:failure"), commit...).code)
 			assert.Regexp(u, `^ID .*\n\w+ +new, flaky .* aaaaaaaa +PF +linux +last broke\n$`,
 				u.run("tests", "--target", "shop"))
+			assert.Contains(u, u.run("targets"), "tests (linux) ")
 			job := u.wait(parse[[]api.Record](u, "jobs", "list")[0].Job.ID)
 			assert.Equal(u, &api.TestsSummary{Passed: 1000, Failed: 1}, job.TestsSummary)
 			assert.Empty(u, job.Result.TestCases)
@@ -144,6 +145,10 @@ func TestTests(t *testing.T) {
 			u.startRunner(replayInputs)
 			job := u.scan("lines", "cases.jsonl", u.run("findings", "convert", report))
 			assert.Equal(u, &api.TestsSummary{Passed: 1, Failed: 1}, job.TestsSummary)
+
+			partial := u.file("junit.xml", `<testsuites errors="1">`+junitOf("opens")+`</testsuites>`)
+			u.fails(1, "use --result", "findings", "convert", partial)
+			assert.Len(u, parse[api.Result](u, "findings", "convert", "--result", partial).Warnings, 1)
 		},
 	})
 }

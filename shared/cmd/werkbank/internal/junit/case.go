@@ -46,11 +46,16 @@ func (r *reader) testCase(e xml.StartElement, suite string) error {
 	if max(len(c.Class), len(c.Name)) > maxNameBytes {
 		return r.faultf("a test's name or class may have at most %d bytes", maxNameBytes)
 	}
-	failures := r.failures
-	if _, err := r.inside(0, func(child xml.StartElement) error { return r.inCase(child, &c) }); err != nil {
+	failures, todo := r.failures, false
+	if _, err := r.inside(0, func(child xml.StartElement) error {
+		todo = todo || isNodeTodo(child)
+		return r.inCase(child, &c)
+	}); err != nil {
 		return err
 	}
-	if c.Outcome != api.TestFailed {
+	if todo {
+		c.Outcome = api.TestSkipped
+	} else if c.Outcome != api.TestFailed {
 		c.Outcome = worse(c.Outcome, worse(r.status(c, attr(e, "status")), r.status(c, attr(e, "result"))))
 	}
 	switch c.Outcome {
@@ -70,6 +75,9 @@ func (r *reader) testCase(e xml.StartElement, suite string) error {
 		return nil
 	case c.Outcome == api.TestFailed && c.Class == "pytest" && c.Name == "internal":
 		r.gapf("pytest stopped with an internal error")
+		return nil
+	case c.Outcome == api.TestFailed && isNodeFile(c):
+		r.gapf("the file %.200q failed outside its tests, as when it cannot be loaded", r.message(c.Name))
 		return nil
 	case c.Outcome == api.TestPassed && c.Class+c.Name == "": // pytest, for the test during which it was stopped
 		r.gapf("a case has neither a name nor a result, as when the tests were interrupted")

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,6 +27,9 @@ var ErrOtherTests = fmt.Errorf("%w: a report of tests that must be converted to 
 
 // otherTests has the root elements of NUnit 2 and 3, xUnit.net, TRX, TestNG, Robot Framework and CDash.
 var otherTests = []string{"test-results", "test-run", "assemblies", "TestRun", "testng-results", "robot", "Site"}
+
+// timeOfRun matches what Python's xmlrunner adds to a suite's name, which would make each run's tests new ones.
+var timeOfRun = regexp.MustCompile(`-20\d{12}$`)
 
 // Error is a fault at one line of a report.
 type Error struct {
@@ -61,6 +65,9 @@ func Read(text io.Reader, opts Options, emit func(api.TestCase) error) (gaps []s
 		case errors.Is(err, io.EOF) && roots == 0:
 			return nil, r.faultf("the file has no XML element")
 		case errors.Is(err, io.EOF):
+			if len(r.gaps) == 0 && r.nodeFailures > r.failures+r.failedSuites {
+				r.gapf("the report counts failures that no test case explains, as of a test outside its subtests")
+			}
 			return r.gaps, nil
 		case err != nil:
 			return r.gaps, err
@@ -93,8 +100,10 @@ type reader struct {
 	emit  func(api.TestCase) error
 	depth int
 
-	failures int // that cases have shown so far, counting each try
-	gaps     []string
+	failures     int // that cases have shown so far, counting each try
+	failedSuites int // that hold any of those
+	nodeFailures int // see [nodeFailures]
+	gaps         []string
 }
 
 func (r *reader) faultf(format string, args ...any) error {
@@ -137,6 +146,8 @@ func (r *reader) inside(keep int, child func(xml.StartElement) error) (string, e
 			err = child(token)
 		case xml.CharData:
 			text = append(text, token[:min(len(token), keep-len(text))]...)
+		case xml.Comment:
+			r.nodeFailures += nodeFailures(token)
 		case xml.EndElement:
 			r.depth--
 			return string(text), nil
@@ -162,7 +173,7 @@ func (r *reader) element(e xml.StartElement, suite string) error {
 	case "testcase":
 		return r.testCase(e, suite)
 	case "testsuite":
-		if name := r.name(attr(e, "name")); name != "" {
+		if name := timeOfRun.ReplaceAllString(r.name(attr(e, "name")), ""); name != "" {
 			suite = strings.TrimPrefix(suite+" > "+name, " > ")
 		}
 		if len(suite) > maxNameBytes {
@@ -175,6 +186,10 @@ func (r *reader) element(e xml.StartElement, suite string) error {
 	}
 	failures, gaps := r.failures, len(r.gaps)
 	_, err := r.inside(0, func(child xml.StartElement) error { return r.element(child, suite) })
+
+	if e.Name.Local == "testsuite" && r.failures > failures {
+		r.failedSuites++
+	}
 
 	// Writers disagree on which of the two totals a case belongs in, so only their sum says anything.
 	unexplained := number(e, "failures") + number(e, "errors") - (r.failures - failures)

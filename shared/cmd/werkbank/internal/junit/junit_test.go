@@ -35,14 +35,15 @@ func TestTheOutcomeOfACase(t *testing.T) {
 		`status="run" result="skipped">`:   api.TestSkipped,
 		`status="notrun"><skipped message="SKIP_RETURN_CODE=77"/>`:       api.TestSkipped,
 		`status="notrun"><skipped message="Unable to find executable"/>`: api.TestFailed, // ctest
-		`status="FAIL">`:                  api.TestFailed,
-		`status="run"><failure/>`:         api.TestFailed,
-		`><skipped/><error/>`:             api.TestFailed,
-		`><failure/><skipped/>`:           api.TestFailed,
-		`><failure/><rerunFailure/>`:      api.TestFailed, // Surefire
-		`><flakyFailure/><flakyError/>`:   api.TestFlaky,
-		`status="passed"><flakyFailure/>`: api.TestFlaky,
-		`><flakyFailure/><skipped/>`:      api.TestSkipped,
+		`status="FAIL">`:                    api.TestFailed,
+		`status="run"><failure/>`:           api.TestFailed,
+		`><skipped/><error/>`:               api.TestFailed,
+		`><failure/><skipped/>`:             api.TestFailed,
+		`><failure/><rerunFailure/>`:        api.TestFailed, // Surefire
+		`><flakyFailure/><flakyError/>`:     api.TestFlaky,
+		`status="passed"><flakyFailure/>`:   api.TestFlaky,
+		`><flakyFailure/><skipped/>`:        api.TestSkipped,
+		`><skipped type="todo"/><failure/>`: api.TestSkipped, // Node
 	} {
 		cases, gaps, err := read(`<testsuite><testcase name="a" `+rest+`</testcase></testsuite>`, junit.Options{})
 		require.NoError(t, err, rest)
@@ -90,6 +91,12 @@ func TestWhatNoCaseExplainsIsAGap(t *testing.T) {
 		{`unknown status "timeout"`, `<testsuite><testcase name="a" status="timeout"/></testsuite>`},
 		{"collected", `<testsuite errors="1"><testcase name="a">` + uncollected + `</testcase></testsuite>`},
 
+		// Node, after a test has failed outside its subtests, or only because of one
+		{unexplained, `<testsuites><testsuite>` + pass + `</testsuite><!-- fail 1 --></testsuites>`},
+		{unexplained, `<testsuites><testsuite>` + pass + `</testsuite>` + fail +
+			`<!-- fail 1 --><!-- cancelled 1 --></testsuites>`},
+		{"", `<testsuites><testsuite>` + fail + `</testsuite><!-- pass 7 --><!-- fail 2 --></testsuites>`},
+
 		// Mocha calls failures errors, Surefire counts each try, and TcUnit's tests counts only passes.
 		{"", `<testsuite errors="1" failures="0">` + fail + `</testsuite>`},
 		{"", `<testsuite failures="2"><testcase name="a"><flakyFailure/><flakyFailure/></testcase></testsuite>`},
@@ -106,11 +113,14 @@ func TestWhatNoCaseExplainsIsAGap(t *testing.T) {
 	}
 }
 
-func TestWhatPytestWritesWhenItStopsEarlyIsNoCase(t *testing.T) {
+func TestWhatAWriterMakesUpWhenItStopsEarlyIsNoCase(t *testing.T) {
 	t.Parallel()
+	const unloadable = `<testcase classname="test" name="a.js">` +
+		`<failure message="test failed">exitCode: 1</failure></testcase>` // Node
 	for last, want := range map[string]string{
 		`<testcase time="0.000" />`: "interrupted",
 		`<testcase classname="pytest" name="internal"><error message="internal error"/></testcase>`: "internal error",
+		unloadable: "a.js",
 	} {
 		cases, gaps, err := read(`<testsuite name="pytest"><testcase name="a"/>`+last+`</testsuite>`, junit.Options{})
 		require.NoError(t, err)
@@ -191,6 +201,15 @@ func TestAFailureOutsideTheTestsStandsForItsSuiteOrClass(t *testing.T) {
 	assert.Equal(t, []api.TestCase{
 		{Suite: "s", Outcome: api.TestFailed}, {Suite: "s", Class: "C", Outcome: api.TestFailed},
 	}, cases)
+}
+
+func TestTheTimeOfARunIsNoPartOfASuitesName(t *testing.T) {
+	t.Parallel()
+	for name, want := range map[string]string{"Cart-20300131020041": "Cart", "Cart-2030": "Cart-2030"} {
+		cases, _, err := read(`<testsuite name="`+name+`"><testcase name="a"/></testsuite>`, junit.Options{})
+		require.NoError(t, err)
+		assert.Equal(t, want, cases[0].Suite)
+	}
 }
 
 func TestNamesAndMessages(t *testing.T) {

@@ -2511,10 +2511,10 @@ components:
       required: [since, new, failing, runs]
       properties:
         since: {$ref: "#/components/schemas/TestRun"}
-        new: {type: boolean, description: True of an open failure until the next run with the labels of `since`.}
+        new: {type: boolean, description: True of an open failure until a run with the labels of `since` follows that one.}
         flaky_until: {type: string, format: date-time, description: Present while the test is called flaky. A failure blocks all the same.}
         failing: {type: array, items: {$ref: "#/components/schemas/TestRun"}, description: The last failure for each set of labels with which it has not passed since.}
-        runs: {type: array, maxItems: 10, items: {$ref: "#/components/schemas/TestRun"}, description: "The last runs, oldest first."}
+        runs: {type: array, maxItems: 10, items: {$ref: "#/components/schemas/TestRun"}, description: "The last runs, in the order in which their jobs became due."}
     TestRun:
       type: object
       description: What one job made of a test. As `since`, the one with which it last began to fail or, if it never has, was first flaky.

@@ -81,13 +81,13 @@ type FailedTest struct {
 type TestTracking struct {
 	// Since is the run with which the test last began to fail or, if it never has, was first flaky.
 	Since TestRun `json:"since"`
-	// New is true of an open failure until the next run with the labels of Since.
+	// New is true of an open failure until a run with the labels of Since follows that one.
 	New bool `json:"new"`
 	// FlakyUntil is set while the test is called flaky. That does not keep a failure from blocking.
 	FlakyUntil *time.Time `json:"flaky_until,omitzero"`
 	// Failing has the last failure for each set of labels with which the test has not passed since.
 	Failing []TestRun `json:"failing"`
-	// Runs is the last [MaxTestRuns], oldest first.
+	// Runs is the last [MaxTestRuns], in the order in which their jobs became due.
 	Runs []TestRun `json:"runs"`
 }
 

@@ -41,6 +41,15 @@ func (h suiteHistory) unmended(test string) bool {
 	})
 }
 
+// fresh reports whether no job has followed any of a test's failures on its bench.
+func (h suiteHistory) fresh(test string) bool {
+	return !slices.ContainsFunc(h, func(failure suiteRun) bool {
+		return failure.failed(test) && slices.ContainsFunc(h, func(r suiteRun) bool {
+			return r.bench == failure.bench && r.number > failure.number
+		})
+	})
+}
+
 // flaky reports whether a test was called so, or has passed and failed on one bench and one known source.
 func (h suiteHistory) flaky(test string) bool {
 	return slices.ContainsFunc(h, func(a suiteRun) bool {
@@ -81,13 +90,15 @@ func (r suiteRun) result() api.Result {
 }
 
 // A failure is open until the test has passed on that bench, in whatever order the jobs end. If they
-// end in order, it is open no longer than that. A test is flaky exactly if its history shows it.
+// end in order, it is open no longer than that. It is new at least until a later job has run there.
+// All that holds too if each job is a push to one pull request. A target's test is flaky exactly if
+// its history shows it.
 func TestAFailureStaysOpenUntilAPassOnItsBench(t *testing.T) {
 	t.Parallel()
 	s := servicetest.Start(t)
 	reached := map[string]int{}
 	rapid.Check(t, func(t *rapid.T) {
-		target := rand.Text()
+		target, proposal := rand.Text(), oneOf(t, "proposal", "", "", "pr/1")
 		var runs []suiteRun
 		var leases []api.Lease
 		for number := range rapid.IntRange(2, 5).Draw(t, "jobs") {
@@ -95,6 +106,9 @@ func TestAFailureStaysOpenUntilAPassOnItsBench(t *testing.T) {
 			request := servicetest.Job(rand.Text(), r.bench)
 			if request.Job.TargetID = target; r.source != "" {
 				request.Job.Raw = fmt.Appendf(nil, `{"inputs":{"program":{"version":%q}}}`, r.source)
+			}
+			if proposal != "" {
+				request.Job.ScannedFrom = &api.Origin{PullRequest: 1, Commit: hashOf(request.Job.ID)}
 			}
 			s.Enqueue(request)
 			runs, leases = append(runs, r), append(leases, s.Lease(servicetest.Poll(r.bench)))
@@ -111,21 +125,26 @@ func TestAFailureStaysOpenUntilAPassOnItsBench(t *testing.T) {
 			history = append(history, r)
 
 			open, flaky := map[string]bool{}, map[string]bool{}
-			for _, f := range s.Findings(api.FindingQuery{TargetID: target, Kind: api.KindTest}) {
+			for _, f := range s.Findings(api.FindingQuery{TargetID: target, Proposal: proposal, Kind: api.KindTest}) {
 				open[f.RuleID], flaky[f.RuleID] = f.Tracking.State == api.StateOpen, f.Tracking.Test.FlakyUntil != nil
 				if reached[string(f.Tracking.State)]++; flaky[f.RuleID] {
 					reached["flaky"]++
+				}
+				if open[f.RuleID] && history.fresh(f.RuleID) {
+					require.True(t, f.Tracking.Test.New, "%s is new after %+v", f.RuleID, history)
 				}
 			}
 			for _, test := range suiteTests {
 				if history.unmended(test) || history.inOrder() {
 					require.Equal(t, history.unmended(test), open[test], "%s is open after %+v", test, history)
 				}
-				require.Equal(t, history.flaky(test), flaky[test], "%s is flaky after %+v", test, history)
+				if proposal == "" {
+					require.Equal(t, history.flaky(test), flaky[test], "%s is flaky after %+v", test, history)
+				}
 			}
 		}
 		gate, err := s.Admin.Gate(t.Context(), servicetest.Tenant,
-			api.GateQuery{TargetID: target, FailOn: api.SeverityCritical})
+			api.GateQuery{TargetID: target, Proposal: proposal, FailOn: api.SeverityCritical})
 		require.NoError(t, err)
 		if slices.ContainsFunc(suiteTests, history.unmended) {
 			require.Equal(t, api.GateFail, gate.Outcome)

@@ -64,13 +64,20 @@ func (b Blockers) Worst(ctx context.Context, pasts Pasts, now time.Time) ([]api.
 	return show(ctx, worst, pasts, now)
 }
 
-// OpenBlockers returns the blockers among the open findings of q's target.
-func (all Stores) OpenBlockers(ctx context.Context, q api.GateQuery, now time.Time) (b Blockers, _ error) {
+// OpenBlockers returns the blockers among the open findings of q's target, which may be a
+// proposal's own id. It leaves out those that block in the scans which have been counted.
+func (all Stores) OpenBlockers(
+	ctx context.Context, q api.GateQuery, now time.Time, counted ...Found,
+) (b Blockers, _ error) {
 	for _, s := range all {
 		filter := undecided(q, now)
 		maps.Copy(filter, filterOf(api.FindingQuery{MinSeverity: q.FailOn, State: api.StateOpen}, now))
 		filter["target_id"], filter["suppressed"] = q.TargetID, bson.M{"$ne": true}
+		filter["tracking.proposal.inherited"] = bson.M{"$ne": true}
 		found, err := s.load(ctx, worstInTarget, filter)
+		if err == nil {
+			found, err = s.unsettled(ctx, s.uncounted(found, q, counted), now)
+		}
 		if err != nil {
 			return b, err
 		}
@@ -86,8 +93,11 @@ func (all Stores) OpenBlockers(ctx context.Context, q api.GateQuery, now time.Ti
 }
 
 // FoundBlockers returns the blockers among what one scan found. They are rated as that
-// scan rated them, and count even if another scan has closed them since.
-func (all Stores) FoundBlockers(ctx context.Context, q api.GateQuery, scan Found, now time.Time) (b Blockers, _ error) {
+// scan rated them, and count even if another scan has closed them since. It leaves out those
+// that block in the scans which have been counted.
+func (all Stores) FoundBlockers(
+	ctx context.Context, q api.GateQuery, scan Found, now time.Time, counted ...Found,
+) (b Blockers, _ error) {
 	for _, s := range all {
 		ratings, leftOut := scan.read(s.kind)
 		asRated := func(filter bson.M, ids []key) ([]*stored, error) {
@@ -109,7 +119,7 @@ func (all Stores) FoundBlockers(ctx context.Context, q api.GateQuery, scan Found
 		}
 		found, err := asRated(undecided(q, now), bad)
 		if err == nil {
-			found, err = s.unsettled(ctx, found, now)
+			found, err = s.unsettled(ctx, s.uncounted(found, q, counted), now)
 		}
 		if err != nil {
 			return b, err
@@ -124,6 +134,21 @@ func (all Stores) FoundBlockers(ctx context.Context, q api.GateQuery, scan Found
 		b.Add(more)
 	}
 	return b, nil
+}
+
+// uncounted leaves out the findings that one of the scans has rated as bad enough to block.
+func (s *Store) uncounted(found []*stored, q api.GateQuery, scans []Found) []*stored {
+	for _, scan := range scans {
+		if len(found) == 0 {
+			break
+		}
+		ratings, _ := scan.read(s.kind)
+		found = slices.DeleteFunc(found, func(f *stored) bool {
+			r, has := ratings[f.id]
+			return has && r.blocks(q.FailOn)
+		})
+	}
+	return found
 }
 
 // undecided matches the findings that pass q's filters and have no verdict.

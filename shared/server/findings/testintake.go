@@ -84,6 +84,7 @@ func (in *Intake) loadTests(ctx context.Context) error {
 		var mark testMark
 		undecodable = cmp.Or(undecodable, doc.Lookup("tracking", "test").Unmarshal(&mark))
 		t := &test{stored: f, flakyUntil: mark.FlakyUntil}
+		t.change.known = mark.Since.Bench == run.Bench && run.Order.Follows(mark.Since.Order)
 		for _, other := range mark.Failing {
 			if f.open && other.Bench == run.Bench {
 				t.failure = new(other.Order)

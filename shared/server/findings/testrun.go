@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -47,11 +48,11 @@ func (r testRun) view() api.TestRun {
 }
 
 func viewRuns(runs []testRun) []api.TestRun {
+	inLine := func(a, b testRun) int { return cmp.Or(a.Order.CompareDue(b.Order), a.EndedAt.Compare(b.EndedAt)) }
 	views := make([]api.TestRun, len(runs))
-	for i, r := range runs {
+	for i, r := range slices.SortedStableFunc(slices.Values(runs), inLine) {
 		views[i] = r.view()
 	}
-	slices.SortStableFunc(views, func(a, b api.TestRun) int { return a.At.Compare(b.At) })
 	return views
 }
 
@@ -75,6 +76,7 @@ type testChange struct {
 	witness    *testRun // another job's pass, which is among the last runs from now on
 	flakyUntil time.Time
 
+	known  bool         // the scan follows the run with which the test began to fail, on that bench
 	begins bool         // the test was not failing on any bench
 	fails  bool         // it is failing on the scan's bench from now on,
 	order  record.Order // and only a scan that follows this can change that
@@ -118,12 +120,9 @@ func (s *Scan) stageOf(c testChange, now time.Time) bson.M {
 	}
 	run, runs := s.run(c.outcome), mongodb.Literal(s.runsOf(c))
 	earlier := without("runs", bson.M{"$in": bson.A{"$$this", runs}})
-	set := bson.M{
-		mark + "runs": lastOf(api.MaxTestRuns, earlier, runs),
-		mark + "new": bson.M{"$and": bson.A{"$" + mark + "new", bson.M{"$or": bson.A{
-			bson.M{"$ne": bson.A{"$" + mark + "since.bench", mongodb.Literal(s.Bench)}},
-			bson.M{"$eq": bson.A{"$" + mark + "since", mongodb.Literal(run)}},
-		}}}},
+	set := bson.M{mark + "runs": lastOf(api.MaxTestRuns, earlier, runs)}
+	if c.known {
+		set[mark+"new"] = false
 	}
 	failing := mongodb.Literal(s.failingOf(c))
 	if c.begins {

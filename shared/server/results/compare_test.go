@@ -138,6 +138,7 @@ func TestANewAdvisoryBlocksOnlyInALockFileThatWasTouched(t *testing.T) {
 			assert.Equal(t, []string{"code"}, fingerprintsOf(gate.Blocking))
 			require.Equal(t, []string{"cve"}, fingerprintsOf(gate.Inherited))
 			assert.True(t, gate.Inherited[0].Tracking.Inherited)
+			assert.Equal(t, gate, gateOf(t, s, api.GateQuery{TargetID: "shop", Proposal: "pr/1", FailOn: "high"}))
 
 			gate = gateOf(t, s, scanFrom(s, locked(pull(1, "y", "1"), "v2"), whole(advisory)))
 			require.Len(t, gate.Blocking, 1, "the next push touches it")
@@ -177,6 +178,7 @@ func TestTheTargetsVerdictsHoldInAProposal(t *testing.T) {
 	after := scanFrom(s, pull(2, "y", "2"), a)
 	tag := scanFrom(s, api.Origin{Tag: "v1"}, a)
 	assert.Equal(t, []string{"pass", "pass", "pass"}, []string{ask(t, s, before), ask(t, s, after), ask(t, s, tag)})
+	assert.Equal(t, "pass", ask(t, s, api.GateQuery{TargetID: "shop", Proposal: "pr/1", FailOn: api.SeverityHigh}))
 
 	judgeAs(t, s, fixed, api.TriageNone)
 	assert.Equal(t, []string{"fail", "fail", "fail"}, []string{ask(t, s, before), ask(t, s, after), ask(t, s, tag)})

@@ -83,6 +83,7 @@ type dossier struct {
 	origin                api.Origin // of its last job
 	notes                 []string
 	inherited, suppressed findings.Blockers
+	counted               []findings.Found // in blockers; one test can fail in several jobs
 }
 
 func (d *dossier) obstruct(target string, r *api.GateReason) {

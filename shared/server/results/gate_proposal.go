@@ -16,13 +16,17 @@ import (
 const maxProposalJobs = 100
 
 // proposal gathers the evidence of the proposal that the query names, from the jobs for the commit
-// that was scanned last.
+// that was scanned last. What an earlier commit added blocks too, until a scan has closed it.
 func (g inquiry) proposal(ctx context.Context) (d dossier, _ error) {
 	recent, err := g.jobs.OfProposal(ctx, g.q.TargetID, g.q.Proposal, maxProposalJobs)
 	if err != nil || len(recent) == 0 {
 		return d, err
 	}
 	target, err := g.read(ctx, g.q.TargetID)
+	if err != nil {
+		return d, err
+	}
+	own, err := g.read(ctx, g.proposalID(g.q.TargetID, g.q.Proposal))
 	if err != nil {
 		return d, err
 	}
@@ -34,7 +38,7 @@ func (g inquiry) proposal(ctx context.Context) (d dossier, _ error) {
 			"Ask about each job instead."))
 	}
 	var judged []*jobs.Scan
-	for _, job := range lastOfEach(recent) {
+	for _, job := range lastOfEach(recent, slices.Concat(target.Scopes, own.Scopes)) {
 		silent := job.Status == api.StatusSucceeded && !job.Pending && job.Summary == nil
 		if silent && len(target.scopesOf(job.Type)) == 0 {
 			continue // It is other work, such as a build.
@@ -45,19 +49,30 @@ func (g inquiry) proposal(ctx context.Context) (d dossier, _ error) {
 		judged = append(judged, job)
 	}
 	if len(judged) > 0 {
-		err = g.addProposed(ctx, &d, &target, judged, recent)
+		if err := g.addProposed(ctx, &d, &target, &own, judged, recent); err != nil {
+			return d, err
+		}
 	}
+	q := g.q
+	q.TargetID = own.TargetID
+	earlier, err := g.proposed.Of(q.Kind).OpenBlockers(ctx, q, g.now, d.counted...)
+	d.blockers.Add(earlier)
 	return d, err
 }
 
-// lastOfEach returns the last job of each type, and the last to cover each of a type's categories.
-// The jobs are given newest first.
-func lastOfEach(all []*jobs.Scan) (last []*jobs.Scan) {
+// lastOfEach returns the last job of each type, the last to cover each of a type's categories, and the
+// last on each bench on which its tests are known to run. The jobs are given newest first.
+func lastOfEach(all []*jobs.Scan, known findings.Past) (last []*jobs.Scan) {
 	types, categories := map[string]bool{}, map[[2]string]bool{}
 	for _, job := range all {
 		isLast := !types[job.Type]
 		types[job.Type] = true
-		for _, c := range job.Result.Coverage {
+		covered := job.Result.Coverage
+		bench := scanOf(job).BenchScope()
+		if slices.ContainsFunc(known, func(s findings.ScopeState) bool { return s.Scope == bench }) {
+			covered = append(slices.Clip(covered), api.Coverage{Category: bench.Category})
+		}
+		for _, c := range covered {
 			category := [2]string{job.Type, c.Category}
 			isLast, categories[category] = isLast || !categories[category], true
 		}
@@ -79,19 +94,21 @@ func (g inquiry) proposedJob(ctx context.Context, job *jobs.Scan) (d dossier, _ 
 		return d, err
 	}
 	target, err := g.read(ctx, job.TargetID)
+	if err != nil {
+		return d, err
+	}
+	own, err := g.read(ctx, g.proposalID(job.TargetID, job.Proposal))
 	if err == nil {
-		err = g.addProposed(ctx, &d, &target, []*jobs.Scan{job}, recent)
+		err = g.addProposed(ctx, &d, &target, &own, []*jobs.Scan{job}, recent)
 	}
 	return d, err
 }
 
-// addProposed adds the evidence of jobs that have one proposal and commit. Recent is that proposal's last jobs.
-func (g inquiry) addProposed(ctx context.Context, d *dossier, target *row, judged, recent []*jobs.Scan) error {
-	first := judged[0]
-	own, err := g.read(ctx, g.proposalID(first.TargetID, first.Proposal))
-	if err != nil {
-		return err
-	}
+// addProposed adds the evidence of jobs that have one proposal and commit. Own is that
+// proposal's row, and recent its last jobs.
+func (g inquiry) addProposed(
+	ctx context.Context, d *dossier, target, own *row, judged, recent []*jobs.Scan,
+) (err error) {
 	for _, job := range judged {
 		e := evidence{target: job.TargetID, jobType: job.Type, job: job}
 		expired := own.Proposal == nil || job.EndedAt.Before(own.Proposal.Since)
@@ -107,7 +124,7 @@ func (g inquiry) addProposed(ctx context.Context, d *dossier, target *row, judge
 		d.evidence = append(d.evidence, e)
 		d.scannerRan = d.scannerRan || slices.Contains(scannersOf(job), g.q.Scanner)
 	}
-	d.notes = append(d.notes, unscanned(target, first, recent)...)
+	d.notes = append(d.notes, unscanned(target, judged[0], recent)...)
 	if g.q.Scanner != "" && !d.scannerRan {
 		d.scannerRan, err = g.hasRun(ctx, target, g.q.Scanner)
 	}
@@ -116,11 +133,12 @@ func (g inquiry) addProposed(ctx context.Context, d *dossier, target *row, judge
 
 func (g inquiry) addComparison(ctx context.Context, d *dossier, job *jobs.Scan) error {
 	c, proposed := job.Comparison, g.proposed.Of(g.q.Kind)
-	added, err := proposed.FoundBlockers(ctx, g.q, job.Found, g.now)
+	added, err := proposed.FoundBlockers(ctx, g.q, job.Found, g.now, d.counted...)
 	if err != nil {
 		return err
 	}
-	shared, err := g.findings.Of(g.q.Kind).FoundBlockers(ctx, g.q, c.Shared, g.now)
+	shared, err := g.findings.Of(g.q.Kind).FoundBlockers(ctx, g.q, c.Shared, g.now, d.counted...)
+	d.counted = append(d.counted, job.Found, c.Shared)
 	if added.Partial || shared.Partial {
 		d.obstruct(job.TargetID, reason(api.GateTooLarge, job, "not all that the job found is on record",
 			"Scan again, or leave some paths out."))

@@ -114,6 +114,23 @@ func TestAProposalChangesNothingInItsTarget(t *testing.T) {
 	assert.Equal(t, "unknown incomplete", ask(t, s, api.GateQuery{JobID: imported.Job.ID}))
 }
 
+func TestWhatAnEarlierPushAddedBlocksUntilAScanClosesIt(t *testing.T) {
+	t.Parallel()
+	s := st.Start(t)
+	proposal := api.GateQuery{TargetID: "shop", Proposal: "pr/1", FailOn: api.SeverityHigh}
+	scanFrom(s, onMain("1"), whole())
+	scanFrom(s, pull(1, "p", "1"), whole(flaw("bad", "high"), flaw("mild", "low")))
+
+	second := pull(1, "q", "p", "1")
+	s.Complete(beginJob(s, func(r *api.EnqueueRequest) { r.Job.Type, r.Job.ScannedFrom = "deps", &second }), whole())
+	gate := gateOf(t, s, proposal)
+	assert.Equal(t, api.GateFail, gate.Outcome)
+	assert.Equal(t, []string{"bad"}, fingerprintsOf(gate.Blocking))
+
+	scanFrom(s, second, whole(flaw("mild", "low")))
+	assert.Equal(t, "pass", ask(t, s, proposal))
+}
+
 func TestWhichJobsAreProposals(t *testing.T) {
 	t.Parallel()
 	topic := func(commit string) api.Origin {
@@ -275,12 +292,13 @@ func TestProposalsAreListedWithTheirOutcomes(t *testing.T) {
 	s.Complete(ofType("deps", onMain("1")), whole())
 
 	s.Complete(ofType("deps", pull(1, "a", "1")), whole(flaw("fixed by the next push", "high")))
-	mended := scanFrom(s, pull(1, "b", "1"), whole(flaw("mild", "low")))
+	s.Complete(ofType("deps", pull(1, "b", "1")), whole())
+	scanFrom(s, pull(1, "b", "1"), whole(flaw("mild", "low")))
 	s.Complete(ofType("build", pull(1, "b", "1")), `{"status":"succeeded"}`)
 	s.Complete(ofType("deps", pull(2, "c", "1")), whole(flaw("x", "high")))
 	both := scanFrom(s, pull(2, "c", "1"), whole())
 	scanFrom(s, pull(3, "d", "1"), `{"status":"failed"}`)
-	scanFrom(s, pull(3, "d", "1"), whole())
+	alone := scanFrom(s, pull(3, "d", "1"), whole())
 	ofType("scan", pull(4, "e", "1"))
 
 	want := []string{"pr/4 unknown 0", "pr/3 pass 0", "pr/2 fail 1", "pr/1 pass 0"}
@@ -289,7 +307,7 @@ func TestProposalsAreListedWithTheirOutcomes(t *testing.T) {
 	assert.ElementsMatch(t, want, proposalsOf(t, s, st.Tenant, api.ProposalQuery{PageQuery: small}))
 	assert.Contains(t, proposalsOf(t, s, st.Tenant, api.ProposalQuery{FailOn: api.SeverityLow}), "pr/1 fail 1")
 	assert.Empty(t, proposalsOf(t, s, st.Tenant, api.ProposalQuery{TargetID: "cart"}))
-	assert.Contains(t, gateOf(t, s, mended).Notes, `The type "deps" scans the target, but has not scanned pr/1.`)
+	assert.Contains(t, gateOf(t, s, alone).Notes, `The type "deps" scans the target, but has not scanned pr/3.`)
 	assert.Len(t, gateOf(t, s, both).Notes, 1)
 
 	_, err := s.Admin.ListFindings(t.Context(), st.Tenant, api.FindingQuery{TargetID: "shop", Proposal: "pr/9"})

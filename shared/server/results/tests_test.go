@@ -177,17 +177,19 @@ func TestABenchWhoseJobsHaveAllFailedProvesNothing(t *testing.T) {
 func TestRunsThatEndOutOfOrder(t *testing.T) {
 	t.Parallel()
 	for _, tt := range []struct{ older, newer, want, olderGate string }{
-		{"a:passed", "a:failed", "a open", "pass"},
-		{"b:passed", "a:failed", "a open", "pass"},
+		{"a:passed", "a:failed", "a open new", "pass"},
+		{"b:passed", "a:failed", "a open new", "pass"},
 		{"a:failed", "a:passed", "a fixed", "fail"},
 		{"a:failed", "a:skipped b:passed", "a open new", "fail"},
 	} {
 		s := st.Start(t)
 		older := beginTests(s)
 		runTests(s, tt.newer)
+		s.Advance(time.Second)
 		s.Complete(older, suite(api.StatusSucceeded, tt.older))
 		assert.Equal(t, tt.want, standings(testsOf(s, "")), tt)
 		assert.Equal(t, tt.olderGate, ask(t, s, api.GateQuery{JobID: older.Job.ID}), tt)
+		assert.Equal(t, older.Job.ID, testsOf(s, "")[0].Tracking.Test.Runs[0].JobID, tt)
 		counts := list(t, s)[0]
 		assert.Equal(t, 1, counts.Fixed+counts.Open.Unrated, tt)
 	}
@@ -279,6 +281,31 @@ func TestAProposalIsRefusedOnlyForNewFailures(t *testing.T) {
 	tag := api.Origin{Commit: sum("1"), Tag: "v1"}
 	assert.Equal(t, "fail", ask(t, s, runTests(s, "ok:passed", from(tag))), "a release cannot leave a failure out")
 	assert.Equal(t, before, testsOf(s, ""))
+}
+
+func TestEachBenchAnswersForItselfInAProposal(t *testing.T) {
+	t.Parallel()
+	s := st.Start(t)
+	proposal := api.GateQuery{TargetID: "shop", Proposal: "pr/1", FailOn: api.SeverityHigh}
+	first, second := from(pull(1, "p", "1")), from(pull(1, "q", "p", "1"))
+	for _, bench := range []string{"s7", "twincat"} {
+		runTests(s, "a:passed", on(bench), from(onMain("1")))
+		runTests(s, "a:failed", on(bench), first)
+	}
+	gate := gateOf(t, s, proposal)
+	assert.Equal(t, []int{1, 1}, []int{gate.BlockingCount, len(gate.Blocking)}, "a test counts once")
+
+	runTests(s, "a:passed", on("twincat"), second)
+	assert.Equal(t, "fail", ask(t, s, proposal), "it has yet to pass on one bench")
+	runTests(s, "a:passed", on("s7"), second)
+	assert.Equal(t, "pass", ask(t, s, proposal))
+
+	s.Complete(beginTests(s, on("s7"), second), `{"status":"failed"}`)
+	s.Complete(beginTests(s, on("mistyped"), second), `{"status":"failed"}`)
+	runTests(s, "a:passed", on("twincat"), second)
+	assert.Equal(t, "unknown not_succeeded", ask(t, s, proposal), "one bench could not run")
+	runTests(s, "a:passed", on("s7"), second)
+	assert.Equal(t, "pass", ask(t, s, proposal))
 }
 
 func TestAProposalMayScanAndTestOnAnotherBench(t *testing.T) {

@@ -21,7 +21,7 @@ func (a *app) tests() *cobra.Command {
 		Short: "List a target's tests that fail or are flaky",
 		Long: `List a target's tests that fail or are flaky.
 
-A failure is new until the next run with the same labels, and known after that. RUNS
+A failure is new until a later run with the same labels, and known after that. RUNS
 has a test's last runs on all benches, oldest first: P passed, F failed, f passed when
 it was run again, s skipped, and - absent. FAILING ON has the labels of each bench on
 which it has yet to pass. 'werkbank findings get ID' shows the whole message, and

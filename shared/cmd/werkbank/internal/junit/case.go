@@ -60,7 +60,7 @@ func (r *reader) testCase(e xml.StartElement, suite string) error {
 	}
 	switch c.Outcome {
 	case api.TestFailed, api.TestFlaky:
-		r.failures = max(r.failures, failures+1)
+		r.failures, r.failed = max(r.failures, failures+1), r.failed+1
 		if c.FilePath == "" {
 			c.FilePath, c.LineNumber = r.path(e)
 		}

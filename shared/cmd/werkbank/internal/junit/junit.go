@@ -65,7 +65,7 @@ func Read(text io.Reader, opts Options, emit func(api.TestCase) error) (gaps []s
 		case errors.Is(err, io.EOF) && roots == 0:
 			return nil, r.faultf("the file has no XML element")
 		case errors.Is(err, io.EOF):
-			if len(r.gaps) == 0 && r.nodeFailures > r.failures+r.failedSuites {
+			if len(r.gaps) == 0 && r.nodeFailures > r.failed {
 				r.gapf("the report counts failures that no test case explains, as of a test outside its subtests")
 			}
 			return r.gaps, nil
@@ -101,7 +101,7 @@ type reader struct {
 	depth int
 
 	failures     int // that cases have shown so far, counting each try
-	failedSuites int // that hold any of those
+	failed       int // cases, and the suites that hold them
 	nodeFailures int // see [nodeFailures]
 	gaps         []string
 }
@@ -184,11 +184,11 @@ func (r *reader) element(e xml.StartElement, suite string) error {
 		r.gapf("the suite %.100q has an error outside its cases: %.300s",
 			r.message(suite), r.message(attr(e, "message")))
 	}
-	failures, gaps := r.failures, len(r.gaps)
+	failures, failed, gaps := r.failures, r.failed, len(r.gaps)
 	_, err := r.inside(0, func(child xml.StartElement) error { return r.element(child, suite) })
 
-	if e.Name.Local == "testsuite" && r.failures > failures {
-		r.failedSuites++
+	if e.Name.Local == "testsuite" && r.failed > failed {
+		r.failed++
 	}
 
 	// Writers disagree on which of the two totals a case belongs in, so only their sum says anything.

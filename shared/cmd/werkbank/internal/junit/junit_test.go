@@ -95,6 +95,10 @@ func TestWhatNoCaseExplainsIsAGap(t *testing.T) {
 		{unexplained, `<testsuites><testsuite>` + pass + `</testsuite><!-- fail 1 --></testsuites>`},
 		{unexplained, `<testsuites><testsuite>` + pass + `</testsuite>` + fail +
 			`<!-- fail 1 --><!-- cancelled 1 --></testsuites>`},
+		{unexplained, `<testsuites><testsuite><testcase name="c"><skipped type="todo"/><failure/></testcase>` +
+			`</testsuite><!-- fail 1 --></testsuites>`},
+		{"", `<testsuites>` + pass + `<!-- fail 3 times, then retry --></testsuites>`},
+		{"outside its tests", `<testsuites><testcase classname="test" name="a.js"><failure/></testcase></testsuites>`},
 		{"", `<testsuites><testsuite>` + fail + `</testsuite><!-- pass 7 --><!-- fail 2 --></testsuites>`},
 
 		// Mocha calls failures errors, Surefire counts each try, and TcUnit's tests counts only passes.
@@ -113,14 +117,11 @@ func TestWhatNoCaseExplainsIsAGap(t *testing.T) {
 	}
 }
 
-func TestWhatAWriterMakesUpWhenItStopsEarlyIsNoCase(t *testing.T) {
+func TestWhatPytestWritesWhenItStopsEarlyIsNoCase(t *testing.T) {
 	t.Parallel()
-	const unloadable = `<testcase classname="test" name="a.js">` +
-		`<failure message="test failed">exitCode: 1</failure></testcase>` // Node
 	for last, want := range map[string]string{
 		`<testcase time="0.000" />`: "interrupted",
 		`<testcase classname="pytest" name="internal"><error message="internal error"/></testcase>`: "internal error",
-		unloadable: "a.js",
 	} {
 		cases, gaps, err := read(`<testsuite name="pytest"><testcase name="a"/>`+last+`</testsuite>`, junit.Options{})
 		require.NoError(t, err)

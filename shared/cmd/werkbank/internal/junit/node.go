@@ -2,27 +2,29 @@ package junit
 
 import (
 	"encoding/xml"
-	"fmt"
-	"strings"
+	"regexp"
+	"strconv"
 
 	"github.com/werkbank-dev/werkbank/shared/api"
 )
 
+var (
+	nodeTotal = regexp.MustCompile(`^ (?:fail|cancelled) (\d{1,9}) $`)
+	nodeFile  = regexp.MustCompile(`\.[cm]?[jt]s$`)
+)
+
 // nodeFailures returns the number of failed tests that a comment at the end of Node's report gives,
 // or zero. A test that has subtests is written as a suite, so only that number shows if it failed itself.
-func nodeFailures(comment xml.Comment) int {
-	var word string
-	var n int32
-	_, _ = fmt.Sscan(string(comment[:min(len(comment), 40)]), &word, &n) // Another comment leaves n at zero.
-	if word != "fail" && word != "cancelled" {
-		return 0
+func nodeFailures(comment xml.Comment) (n int) {
+	if total := nodeTotal.FindSubmatch(comment); total != nil {
+		n, _ = strconv.Atoi(string(total[1]))
 	}
-	return max(0, int(n))
+	return n
 }
 
-// isNodeFile reports whether Node has made a case up for a file whose process failed outside its tests.
+// isNodeFile reports whether a failed case is one that Node has made up for a whole file.
 func isNodeFile(c api.TestCase) bool {
-	return c.Class == "test" && c.Message == "test failed" && strings.Contains(c.Details, "exitCode: ")
+	return c.Suite == "" && c.Class == "test" && nodeFile.MatchString(c.Name)
 }
 
 // isNodeTodo reports whether a child of a case marks it as one that Node allows to fail.

@@ -341,7 +341,7 @@ components:
       type: string
       description: >-
         What was scanned instead of the target's own branch: `pr/NUMBER`, `queue/BRANCH`, `branch/NAME`, `tag/NAME` or
-        `commit/HASH`. Nobody has approved its source, and it changes nothing in the target's findings.
+        `commit/HASH`; with `@HASH` added for a commit which that proposal has passed. Nobody has approved its source, and it changes nothing in the target's findings.
       example: pr/12
     Input:
       type: object

@@ -15,8 +15,7 @@ type GateQuery struct {
 	FailOn   Severity // required: the mildest severity that blocks
 	// Baseline is another target. Each of its open findings excuses at most one that is no worse.
 	Baseline string
-	// Proposal is one of TargetID's. It is then judged instead, on the jobs of its latest commit,
-	// and on what earlier commits added that is still open.
+	// Proposal is one of TargetID's. It is then judged instead, on its last jobs and on all that it adds.
 	Proposal string
 
 	// These narrow the findings that can block, as they narrow a list.

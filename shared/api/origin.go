@@ -46,7 +46,7 @@ const (
 )
 
 // ProposalName returns the name of the proposal that a scan from o is, or "", if its target follows this branch.
-// The service also makes a proposal of a commit which that branch has passed.
+// The service also makes a proposal of a commit which that branch, or that proposal, has passed.
 func (o Origin) ProposalName(followed string) string {
 	switch {
 	case o.MergeQueue:

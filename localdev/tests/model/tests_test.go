@@ -143,6 +143,14 @@ func TestAFailureStaysOpenUntilAPassOnItsBench(t *testing.T) {
 				}
 			}
 		}
+		if proposal != "" { // The first push's pipeline runs again, and passes.
+			again := leases[0].Job
+			again.ID, again.Executor, again.Raw = rand.Text(), "import", nil
+			green := suiteRun{succeeded: true, outcomes: map[string]api.TestOutcome{"a": "passed", "b": "passed"}}
+			_, err := s.Admin.Import(t.Context(), servicetest.Tenant,
+				api.ImportRequest{Job: again, Result: green.result()})
+			require.NoError(t, err)
+		}
 		gate, err := s.Admin.Gate(t.Context(), servicetest.Tenant,
 			api.GateQuery{TargetID: target, Proposal: proposal, FailOn: api.SeverityCritical})
 		require.NoError(t, err)

@@ -24,13 +24,15 @@ func withOrigin(target, proposal string) bson.M {
 	return filter
 }
 
-// HasCommit reports whether a job of the target's own, of the same type and branch as job and
-// enqueued after a time, was for the same commit.
-func (q *Queue) HasCommit(ctx context.Context, job api.Job, since time.Time) (bool, error) {
-	filter := with(withOrigin(job.TargetID, ""), bson.M{
-		record.Type: typeIs(job.Type), record.Commit: job.ScannedFrom.Commit, record.Branch: job.ScannedFrom.Branch,
-		record.CreatedAt: bson.M{"$gt": since},
+// HasCommit reports whether a job that was enqueued after a time was for the same commit as job. It
+// looks at a proposal's jobs or, without one, at the target's own of the same type and branch.
+func (q *Queue) HasCommit(ctx context.Context, job api.Job, proposal string, since time.Time) (bool, error) {
+	filter := with(withOrigin(job.TargetID, proposal), bson.M{
+		record.Commit: job.ScannedFrom.Commit, record.CreatedAt: bson.M{"$gt": since},
 	})
+	if proposal == "" {
+		filter[record.Type], filter[record.Branch] = typeIs(job.Type), job.ScannedFrom.Branch
+	}
 	n, err := q.jobs.CountDocuments(ctx, filter, options.Count().SetHint(byOrigin.Keys).SetLimit(1))
 	return n > 0, err
 }
@@ -72,6 +74,19 @@ func (q *Queue) WithResult(ctx context.Context, id string) (*Scan, error) {
 func (q *Queue) OfProposal(ctx context.Context, target, proposal string, n int) ([]*Scan, error) {
 	fields := with(gateFields, only(record.Commit, record.Branch))
 	delete(fields, record.ScannedFrom) // Its lists are long.
+	return q.ofProposal(ctx, target, proposal, n, fields)
+}
+
+// LastOfProposal returns a proposal's newest job, with all of its origin, or nil.
+func (q *Queue) LastOfProposal(ctx context.Context, target, proposal string) (*Scan, error) {
+	last, err := q.ofProposal(ctx, target, proposal, 1, gateFields)
+	if len(last) == 0 {
+		return nil, err
+	}
+	return last[0], err
+}
+
+func (q *Queue) ofProposal(ctx context.Context, target, proposal string, n int, fields bson.M) ([]*Scan, error) {
 	newestFirst := mongodb.Keys("-"+record.CreatedAt, "-"+record.BatchPlace)
 	records, err := all(ctx)(q.jobs.Find(ctx, withOrigin(target, proposal),
 		options.Find().SetHint(byOrigin.Keys).SetSort(newestFirst).SetLimit(int64(n)).SetProjection(fields)))

@@ -3,6 +3,7 @@ package results
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/werkbank-dev/werkbank/shared/api"
@@ -86,9 +87,11 @@ func (t *Targets) Classify(ctx context.Context, submissions []record.Submission,
 		if s.Proposal, err = c.nameOf(ctx, s); err != nil {
 			return err
 		}
-		if id := t.proposalID(job.TargetID, s.Proposal); s.Proposal == "" {
-			c.own = append(c.own, job)
-		} else if !listed[id] {
+		if s.Proposal, err = c.setAsideIfPassed(ctx, job, s.Proposal); err != nil {
+			return err
+		}
+		c.earlier = submissions[:i+1]
+		if id := t.proposalID(job.TargetID, s.Proposal); s.Proposal != "" && !listed[id] {
 			listed[id] = true
 			if err := t.listProposal(ctx, c.known[job.TargetID], s.Proposal, now); err != nil {
 				return err
@@ -101,12 +104,12 @@ func (t *Targets) Classify(ctx context.Context, submissions []record.Submission,
 // classifier goes through one batch of jobs, of which none is stored yet.
 type classifier struct {
 	*Targets
-	now   time.Time
-	known map[string]row // the rows that it has read, by target
-	own   []api.Job      // the batch's earlier jobs that are their targets' own
+	now     time.Time
+	known   map[string]row      // the rows that it has read, by target
+	earlier []record.Submission // those that it has classified
 }
 
-// nameOf returns the proposal that a job is, or "".
+// nameOf returns the proposal that a job's origin belongs to, or "".
 func (c *classifier) nameOf(ctx context.Context, s *record.Submission) (_ string, err error) {
 	job, origin := s.Request.Job, s.Request.Job.ScannedFrom
 	r, known := c.known[job.TargetID]
@@ -128,33 +131,44 @@ func (c *classifier) nameOf(ctx context.Context, s *record.Submission) (_ string
 		})
 	}
 	c.known[job.TargetID] = r
-
-	if name := origin.ProposalName(r.Follows.Branch); err != nil || name != "" || origin.Branch == "" {
-		return name, err
-	}
-	if passed, err := c.hasPassed(ctx, job, r.DeletedAt); err != nil || !passed {
-		return "", err
-	}
-	return api.OfCommit + origin.Commit, nil
+	return origin.ProposalName(r.Follows.Branch), err
 }
 
-// hasPassed reports whether the target's jobs of this type have gone on from the job's commit to a
-// later one. A shallow clone knows few ancestors, so a commit that had a job before counts too.
-func (c *classifier) hasPassed(ctx context.Context, job api.Job, deletedAt time.Time) (bool, error) {
+// setAsideIfPassed returns name, unless that proposal, or without one the target, has gone on from the
+// job's commit. The job is then a proposal of its own, so that a late or repeated pipeline undoes nothing.
+func (c *classifier) setAsideIfPassed(ctx context.Context, job api.Job, name string) (string, error) {
 	origin := job.ScannedFrom
-	if origin.Commit == "" {
-		return false, nil
+	if origin.Commit == "" || name == "" && origin.Branch == "" {
+		return name, nil
 	}
+	switch passed, err := c.hasPassed(ctx, job, name); {
+	case err != nil || !passed:
+		return name, err
+	case name == "":
+		return api.OfCommit + origin.Commit, nil
+	default:
+		at := "@" + origin.Commit // A long branch's name gives way, so that a query can still name the proposal.
+		return strings.ToValidUTF8(name[:min(len(name), api.MaxNameBytes-len(at))], "") + at, nil
+	}
+}
+
+// hasPassed reports whether a proposal's jobs, or without one the target's of this type, have gone on from
+// the job's commit to a later one. A shallow clone knows few ancestors, so a commit that had a job before counts too.
+func (c *classifier) hasPassed(ctx context.Context, job api.Job, proposal string) (bool, error) {
+	origin, deletedAt := job.ScannedFrom, c.known[job.TargetID].DeletedAt
 	var head *api.Origin
 	inBatch := false
-	for _, earlier := range c.own {
-		if earlier.TargetID == job.TargetID && earlier.Type == job.Type {
-			head = earlier.ScannedFrom
+	for i := range c.earlier {
+		s := &c.earlier[i]
+		other := &s.Request.Job
+		if other.ScannedFrom != nil && other.TargetID == job.TargetID && s.Proposal == proposal &&
+			(proposal != "" || other.Type == job.Type) {
+			head = other.ScannedFrom
 			inBatch = inBatch || head.Commit == origin.Commit && head.Branch == origin.Branch
 		}
 	}
 	if head == nil {
-		latest, err := c.jobs.Latest(ctx, job.TargetID, job.Type, jobs.AnyState, c.now)
+		latest, err := c.latest(ctx, job, proposal)
 		if latest == nil || !latest.Order.CreatedAt.After(deletedAt) {
 			return false, err
 		}
@@ -167,5 +181,12 @@ func (c *classifier) hasPassed(ctx context.Context, job api.Job, deletedAt time.
 	case inBatch, slices.Contains(head.Ancestors, origin.Commit):
 		return true, nil
 	}
-	return c.jobs.HasCommit(ctx, job, deletedAt)
+	return c.jobs.HasCommit(ctx, job, proposal, deletedAt)
+}
+
+func (c *classifier) latest(ctx context.Context, job api.Job, proposal string) (*jobs.Scan, error) {
+	if proposal != "" {
+		return c.jobs.LastOfProposal(ctx, job.TargetID, proposal)
+	}
+	return c.jobs.Latest(ctx, job.TargetID, job.Type, jobs.AnyState, c.now)
 }

@@ -12,11 +12,12 @@ import (
 	"github.com/werkbank-dev/werkbank/shared/server/jobs/record"
 )
 
-// maxProposalJobs is how many jobs of one commit of a proposal are judged together.
+// maxProposalJobs is how many of a proposal's last jobs the gate reads.
 const maxProposalJobs = 100
 
 // proposal gathers the evidence of the proposal that the query names, from the jobs for the commit
-// that was scanned last. What an earlier commit added blocks too, until a scan has closed it.
+// that was scanned last. If that commit lacks a scan which the target has, an earlier commit's is
+// judged in its place. What an earlier commit added blocks too, until a scan has closed it.
 func (g inquiry) proposal(ctx context.Context) (d dossier, _ error) {
 	recent, err := g.jobs.OfProposal(ctx, g.q.TargetID, g.q.Proposal, maxProposalJobs)
 	if err != nil || len(recent) == 0 {
@@ -31,24 +32,28 @@ func (g inquiry) proposal(ctx context.Context) (d dossier, _ error) {
 		return d, err
 	}
 	d.origin = recent[0].Origin
-	recent = slices.DeleteFunc(recent, func(job *jobs.Scan) bool { return job.Origin.Commit != d.origin.Commit })
-	if len(recent) == maxProposalJobs && d.origin.Commit != "" {
+	isEarlier := func(job *jobs.Scan) bool { return job.Origin.Commit != d.origin.Commit }
+	head := slices.DeleteFunc(slices.Clone(recent), isEarlier)
+	if len(head) == maxProposalJobs && d.origin.Commit != "" {
 		d.obstruct(target.TargetID, reason(api.GateTooLarge, nil,
 			fmt.Sprintf("the proposal has reached the limit of %d jobs for one commit", maxProposalJobs),
 			"Ask about each job instead."))
 	}
-	var judged []*jobs.Scan
-	for _, job := range lastOfEach(recent, slices.Concat(target.Scopes, own.Scopes)) {
+	judged := slices.DeleteFunc(lastOfEach(head, slices.Concat(target.Scopes, own.Scopes)), func(job *jobs.Scan) bool {
 		silent := job.Status == api.StatusSucceeded && !job.Pending && job.Summary == nil
-		if silent && len(target.scopesOf(job.Type)) == 0 {
-			continue // It is other work, such as a build.
-		}
-		if job, err = g.jobs.Scan(ctx, job.JobID); err != nil {
-			return d, err
-		}
-		judged = append(judged, job)
-	}
+		return silent && len(target.scopesOf(job.Type)) == 0 // It is other work, such as a build.
+	})
 	if len(judged) > 0 {
+		for _, job := range lastOfEach(recent, target.Scopes) {
+			if isEarlier(job) && target.expects(job) {
+				judged = append(judged, job)
+			}
+		}
+		for i, job := range judged {
+			if judged[i], err = g.jobs.Scan(ctx, job.JobID); err != nil {
+				return d, err
+			}
+		}
 		if err := g.addProposed(ctx, &d, &target, &own, judged, recent); err != nil {
 			return d, err
 		}
@@ -68,9 +73,8 @@ func lastOfEach(all []*jobs.Scan, known findings.Past) (last []*jobs.Scan) {
 		isLast := !types[job.Type]
 		types[job.Type] = true
 		covered := job.Result.Coverage
-		bench := scanOf(job).BenchScope()
-		if slices.ContainsFunc(known, func(s findings.ScopeState) bool { return s.Scope == bench }) {
-			covered = append(slices.Clip(covered), api.Coverage{Category: bench.Category})
+		if hasBench(known, job) {
+			covered = append(slices.Clip(covered), api.Coverage{Category: string(job.Bench)})
 		}
 		for _, c := range covered {
 			category := [2]string{job.Type, c.Category}
@@ -81,6 +85,17 @@ func lastOfEach(all []*jobs.Scan, known findings.Past) (last []*jobs.Scan) {
 		}
 	}
 	return last
+}
+
+// hasBench reports whether tests of the job's type are known to run on its bench.
+func hasBench(known findings.Past, job *jobs.Scan) bool {
+	bench := scanOf(job).BenchScope()
+	return slices.ContainsFunc(known, func(s findings.ScopeState) bool { return s.Scope == bench })
+}
+
+// expects reports whether a target has scans of the job's type, and on its bench if it has tests.
+func (r *row) expects(job *jobs.Scan) bool {
+	return hasBench(r.Scopes, job) || !job.Result.HasTests && len(r.scopesOf(job.Type)) > 0
 }
 
 // proposedJob gathers the evidence of one job of a proposal.
@@ -104,8 +119,8 @@ func (g inquiry) proposedJob(ctx context.Context, job *jobs.Scan) (d dossier, _ 
 	return d, err
 }
 
-// addProposed adds the evidence of jobs that have one proposal and commit. Own is that
-// proposal's row, and recent its last jobs.
+// addProposed adds the evidence of a proposal's jobs, of which the first has the commit to judge.
+// Own is that proposal's row, and recent its last jobs.
 func (g inquiry) addProposed(
 	ctx context.Context, d *dossier, target, own *row, judged, recent []*jobs.Scan,
 ) (err error) {
@@ -177,15 +192,22 @@ func comparedWith(job *jobs.Scan) string {
 	}
 }
 
-// unscanned names the types that scan a target, and have had no job for this job's commit.
+// unscanned names the types and benches that scan a target, and have had no job for this job's commit.
 func unscanned(target *row, job *jobs.Scan, recent []*jobs.Scan) (notes []string) {
 	for _, s := range target.Scopes {
 		scanned := func(other *jobs.Scan) bool {
 			return other.Type == s.Scope.Type && other.Origin.Commit == job.Origin.Commit
 		}
-		if !s.Since.IsZero() && !scanned(job) && !slices.ContainsFunc(recent, scanned) {
+		tested := func(other *jobs.Scan) bool { return scanned(other) && string(other.Bench) == s.Scope.Category }
+		switch {
+		case s.Since.IsZero():
+		case !scanned(job) && !slices.ContainsFunc(recent, scanned):
 			notes = append(notes, fmt.Sprintf("The type %q scans the target, but has not scanned %s.",
 				s.Scope.Type, job.Proposal))
+		case s.Scope.Scanner == api.TestScanner && !tested(job) && !slices.ContainsFunc(recent, tested):
+			notes = append(notes, fmt.Sprintf(
+				"The type %q tests the target on the bench %q, but has not tested %s there.",
+				s.Scope.Type, s.Scope.Category, job.Proposal))
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(notes)))

@@ -159,6 +159,10 @@ func TestWhichJobsAreProposals(t *testing.T) {
 		"a commit that was scanned before, in shallow clones": {
 			{onMain("1"), ""}, {onMain("2"), ""}, {onMain("3"), ""}, {onMain("1"), passed},
 		},
+		"a commit that a pull request has passed": {
+			{pull(1, "b", "a"), "pr/1"}, {pull(1, "a"), "pr/1@" + sum("a")}, {pull(1, "b", "a"), "pr/1"},
+			{pull(2, "a"), "pr/2"}, {pull(1, "c"), "pr/1"}, {pull(1, "b"), "pr/1@" + sum("b")},
+		},
 		"a rewritten history": {{onMain("2", "1"), ""}, {onMain("3", "1"), ""}},
 	} {
 		for _, way := range []string{"enqueued", "in one batch", "imported"} {

@@ -304,8 +304,27 @@ func TestEachBenchAnswersForItselfInAProposal(t *testing.T) {
 	s.Complete(beginTests(s, on("mistyped"), second), `{"status":"failed"}`)
 	runTests(s, "a:passed", on("twincat"), second)
 	assert.Equal(t, "unknown not_succeeded", ask(t, s, proposal), "one bench could not run")
-	runTests(s, "a:passed", on("s7"), second)
+	third := from(pull(1, "r", "q", "1"))
+	runTests(s, "a:passed", on("twincat"), third)
+	assert.Equal(t, "unknown not_succeeded", ask(t, s, proposal), "nor has it since")
+	assert.Contains(t, gateOf(t, s, proposal).Notes,
+		`The type "scan" tests the target on the bench "s7", but has not tested pr/1 there.`)
+	runTests(s, "a:passed", on("s7"), third)
 	assert.Equal(t, "pass", ask(t, s, proposal))
+}
+
+func TestAQuarantineLapsesForAnEarlierPushToo(t *testing.T) {
+	t.Parallel()
+	s := st.Start(t)
+	runTests(s, "a:failed", on("s7"), from(onMain("1")))
+	runTests(s, "a:passed", on("s7"), from(onMain("2", "1")))
+	judgeAs(t, s, testsOf(s, "")[0], api.TriageAccepted)
+	runTests(s, "a:failed", on("s7"), from(pull(1, "p", "2")))
+	runTests(s, "a:passed", on("twincat"), from(pull(1, "q", "p", "2")))
+	proposal := api.GateQuery{TargetID: "shop", Proposal: "pr/1", FailOn: api.SeverityHigh}
+	assert.Equal(t, "pass", ask(t, s, proposal))
+	judgeAs(t, s, testsOf(s, "")[0], api.TriageNone)
+	assert.Equal(t, "fail", ask(t, s, proposal))
 }
 
 func TestAProposalMayScanAndTestOnAnotherBench(t *testing.T) {

@@ -58,6 +58,17 @@ func TestABlobOfFindingsIsStoredInLittleMemory(t *testing.T) {
 		assert.Equal(t, api.FindingsSummary{New: n}, d.summary(t, held))
 		d.within(t, route.Sweeper, ingestMiB)
 	})
+
+	// The costliest case: beside the reports, it holds all that the interrupted function had stored.
+	t.Run("by a sweep that takes over after the last write", func(t *testing.T) {
+		d := deploy(t)
+		result, held := d.upload(t, strings.NewReader(content)), d.hold(t)
+		d.expect(t, accepted, succeeded(held, result))
+		d.summary(t, held)
+		d.setOnRecord(t, held, bson.M{"findings_pending": true})
+		assert.Equal(t, api.FindingsSummary{New: n}, d.summary(t, held))
+		d.within(t, route.Sweeper, ingestMiB)
+	})
 }
 
 func TestASecondScanDoesNotHoldTheTextsOfWhatIsStored(t *testing.T) {
@@ -101,9 +112,14 @@ func (d deployment) leaveToSweep(t *testing.T, held api.LeaseRef, members string
 	d.expect(t, accepted, succeeded(held, `"findings":[]`))
 	result, err := document.FromJSON("result", []byte(`{"status":"succeeded",`+members+"}"))
 	require.NoError(t, err)
+	d.setOnRecord(t, held, bson.M{"result": result, "findings_pending": true})
+}
+
+// setOnRecord writes fields of a job's record straight to the database.
+func (d deployment) setOnRecord(t *testing.T, held api.LeaseRef, fields bson.M) {
+	t.Helper()
 	records := mongotest.Client(t).Database(d.Prefix + "_" + tenant).Collection(spec.JobsCollection)
-	_, err = records.UpdateOne(t.Context(), bson.M{"job.id": held.JobID},
-		bson.M{"$set": bson.M{"result": result, "findings_pending": true}})
+	_, err := records.UpdateOne(t.Context(), bson.M{"job.id": held.JobID}, bson.M{"$set": fields})
 	require.NoError(t, err)
 }
 

@@ -180,7 +180,7 @@ func scopeMutants() []mutant {
 		{"closes without looking", "return «looked» &&", "true", errWrongPass,
 			[]step{plantA, scanned, scanBy(gosecAPI)}},
 		{"nothing closes", "return «looked» &&", "false", errNoPass, []step{plantA, scanned, mended, scanned}},
-		{"an older scan closes", "«s.Order.Follows(f.seen.Order)»", "true", errWrongPass,
+		{"an older scan closes", "«s.Order.Follows(f.seen.Value().Order)»", "true", errWrongPass,
 			[]step{queued, plantA, scanned, finished}},
 		{"an excluded file is closed", "«!s.Excluded.Match(file)»", "true", errWrongPass,
 			[]step{plantA, scanned, excluding}},
@@ -190,9 +190,11 @@ func scopeMutants() []mutant {
 func baselineMutants() []mutant {
 	twin := planted(gosec, "t1", "high")
 	return []mutant{
-		{"another scanner's twin excuses", "«f.scope.Scanner == other.scope.Scanner»", "true", errWrongPass,
+		{"another scanner's twin excuses", "«f.scope.Value().Scanner == other.scope.Value().Scanner»",
+			"true", errWrongPass,
 			[]step{onBase(planted(trivy, "t1", "high")), onBase(scanBy(trivy)), twin, scanned}},
-		{"another scanner's fingerprint excuses", "inBaseline(f), «f.scope.Scanner»\ninTarget(f), «f.scope.Scanner»",
+		{"another scanner's fingerprint excuses",
+			"inBaseline(f), «f.scope.Value().Scanner»\ninTarget(f), «f.scope.Value().Scanner»",
 			`""`, errWrongPass, []step{onBase(planted(trivy, "a", "high")), onBase(scanBy(trivy)), plantA, scanned}},
 		{"a milder twin excuses", "«!other.worseThan(&f.traits)»", "true", errWrongPass,
 			[]step{onBase(planted(gosec, "t1", "low")), onBase(scanned), twin, scanned}},

@@ -135,7 +135,7 @@ func excuse(target, baseline []*stored) map[key]bool {
 }
 
 func (f *stored) excuses(other *stored) bool {
-	return f.scope.Scanner == other.scope.Scanner && !other.worseThan(&f.traits)
+	return f.scope.Value().Scanner == other.scope.Value().Scanner && !other.worseThan(&f.traits)
 }
 
 // excuseBySubject is the part of [excuse] that goes by subjects and fingerprints. No verdict
@@ -168,13 +168,14 @@ func excuseBySubject(target, baseline []*stored) map[key]bool {
 		}
 		free := map[kind][]*stored{}
 		for _, f := range baseline {
-			if k := (kind{inBaseline(f), f.scope.Scanner, rating{f.rank, f.suppressed}}); k.name != "" && !f.paired {
+			k := kind{inBaseline(f), f.scope.Value().Scanner, rating{f.rank, f.suppressed}}
+			if k.name != "" && !f.paired {
 				free[k] = append(free[k], f)
 			}
 		}
 		for _, f := range target {
 			for _, r := range excusing(f) {
-				if k := (kind{inTarget(f), f.scope.Scanner, r}); !f.paired && len(free[k]) > 0 {
+				if k := (kind{inTarget(f), f.scope.Value().Scanner, r}); !f.paired && len(free[k]) > 0 {
 					paired[f.id], f.paired, free[k][0].paired, free[k] = true, true, true, free[k][1:]
 				}
 			}

@@ -8,7 +8,6 @@
 package findings
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
@@ -109,15 +108,10 @@ func (s *Store) load(ctx context.Context, index mongodb.Index, filter bson.M) (f
 		return nil, err
 	}
 	defer cursor.Close(ctx)
-	shared := map[string]string{} // Many findings have the same scope and job, and need only one copy of those.
 	for cursor.Next(ctx) {
 		f := readStored(cursor.Current)
 		if f == nil {
 			continue
-		}
-		for _, text := range []*string{&f.scope.Scanner, &f.scope.Type, &f.scope.Category, &f.seen.JobID, &f.attempt} {
-			*text = cmp.Or(shared[*text], *text)
-			shared[*text] = *text
 		}
 		if found = append(found, f); s.onLoad != nil {
 			s.onLoad(f, cursor.Current)

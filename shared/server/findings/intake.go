@@ -63,14 +63,13 @@ func (in *Intake) Add(place int, finding bson.Raw) error {
 	if adds := in.scan.Additions; adds != nil && adds.markOf(r) == nil {
 		return nil
 	}
-	scope := slices.Index(in.scopes, r.scope)
+	scope := slices.Index(in.scopes, r.scope.Value())
 	if scope < 0 {
 		if len(in.scopes) == api.MaxScopes {
 			return fmt.Errorf("is past the limit of %d scanners and categories in one result", api.MaxScopes)
 		}
-		scope, in.scopes = len(in.scopes), append(in.scopes, r.scope)
+		scope, in.scopes = len(in.scopes), append(in.scopes, r.scope.Value())
 	}
-	r.scope = in.scopes[scope] // All reports of a scope then share its strings.
 	name := hashKey(strconv.Itoa(scope), r.fingerprint, r.subject, string(r.id))
 	if i, repeat := in.named[name]; !repeat {
 		in.named[name], in.reports = len(in.reports), append(in.reports, r)
@@ -190,10 +189,10 @@ func (in *Intake) reader() *Store {
 		withDigest[r.digest] = r
 	}
 	return &Store{findings: in.findings, kind: in.kind, onLoad: func(f *stored, doc bson.Raw) {
-		f.sought = f.open && in.scan.seeks(f.scope, document.Read("", doc).String("file_path"))
+		f.sought = f.open && in.scan.seeks(f.scope.Value(), document.Read("", doc).String("file_path"))
 		r := withDigest[f.digest]
-		if r != nil && r.fingerprint == f.fingerprint && r.subject == f.subject && slices.Equal(r.keys, f.keys) {
-			f.digest, f.fingerprint, f.subject, f.keys = r.digest, r.fingerprint, r.subject, r.keys
+		if r != nil && r.fingerprint == f.fingerprint && r.sameMatch(f.matchClues) {
+			f.digest, f.fingerprint, f.matchClues = r.digest, r.fingerprint, r.matchClues
 		}
 	}}
 }
@@ -208,7 +207,7 @@ func (in *Intake) decide(r *report) (_ outcome, write bool) {
 		return added, true
 	case f.foreign:
 		return seen, true
-	case f.attempt == scan.AttemptID && f.place == r.place:
+	case f.attempt.Value() == scan.AttemptID && f.place == r.place:
 		return f.outcome, false // An intake that was interrupted has written it.
 	case in.overruled(r):
 		return seen, false
@@ -216,7 +215,7 @@ func (in *Intake) decide(r *report) (_ outcome, write bool) {
 		return reopened, true
 	case r.digest != f.digest && r.worseThan(&f.traits):
 		return worsened, true
-	case scan.Order.NoEarlier(f.seen.Order):
+	case scan.Order.NoEarlier(f.seen.Value().Order):
 		return seen, r.digest != f.digest || r.linked && !f.linked
 	default:
 		// Neither scan is the later, so the finding may change, but not for the better.
@@ -235,26 +234,26 @@ func (in *Intake) overruled(r *report) bool {
 	}
 	// A scan of newer source has its say over a rescan, though it began first. The rescan
 	// can only make an open finding worse, as a revised advisory does.
-	if f != nil && in.scan.Behind && f.seen.Order.CompareDue(in.scan.Order) > 0 {
+	if f != nil && in.scan.Behind && f.seen.Value().Order.CompareDue(in.scan.Order) > 0 {
 		return !f.open || !r.worseThan(&f.traits)
 	}
-	_, overruled := in.scan.overruledBy(r.scope)
+	_, overruled := in.scan.overruledBy(r.scope.Value())
 	return overruled && (f == nil || !f.open)
 }
 
 // seenMark returns what a report's finding says of its last sighting from now on.
 func (in *Intake) seenMark(r *report) seenMark {
-	sighting, current := in.scan.Sighting, in.advances(r.scope)
+	sighting, current := in.scan.Sighting, in.advances(r.scope.Value())
 	var own *record.Order
 	if f := r.partner; f != nil && f.open {
 		if f.outdates(sighting.Order, r) { // A later scan saw it in a scope that only fits this one.
-			sighting, own, current = f.seen, f.own, false
-		} else if !sighting.Order.NoEarlier(f.seen.Order) {
+			sighting, own, current = f.seen.Value(), f.own, false
+		} else if !sighting.Order.NoEarlier(f.seen.Value().Order) {
 			own, current = &in.scan.Order, false
 		}
-		sighting.Order = sighting.Order.Join(f.seen.Order)
+		sighting.Order = sighting.Order.Join(f.seen.Value().Order)
 	}
-	mark := in.scan.mark(r.scope, current, sighting)
+	mark := in.scan.mark(r.scope.Value(), current, sighting)
 	if own != nil {
 		mark.Own = *own
 	}

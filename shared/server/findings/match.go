@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"slices"
+	"unique"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
@@ -49,6 +50,22 @@ type clue uint64
 
 var clueSeed = maphash.MakeSeed()
 
+// matchClues is a finding's match in memory: the subject, and hashes of the rest. No position is zero.
+// Findings may share one, so it is never changed.
+type matchClues struct {
+	subject  string
+	keys     []clue
+	position clue
+	aliases  []clue
+}
+
+var noMatch = &matchClues{}
+
+func (m *matchClues) sameMatch(other *matchClues) bool {
+	return m.subject == other.subject && m.position == other.position &&
+		slices.Equal(m.keys, other.keys) && slices.Equal(m.aliases, other.aliases)
+}
+
 func (t *traits) setMatch(m *match) {
 	if m == nil {
 		return
@@ -56,7 +73,7 @@ func (t *traits) setMatch(m *match) {
 	clueOf := func(key, position string) clue {
 		return clue(maphash.Comparable(clueSeed, [3]string{m.Subject, key, position}))
 	}
-	t.subject, t.keys = m.Subject, make([]clue, len(m.Keys))
+	t.matchClues = &matchClues{subject: m.Subject, keys: make([]clue, len(m.Keys))}
 	for i, key := range m.Keys {
 		t.keys[i] = clueOf(key, "")
 	}
@@ -85,8 +102,8 @@ func (t *traits) clues() []clue {
 // Two findings of one scope are partners if they share an alias, and neither shares one with
 // a third. So a verdict can safely pass from one to the other.
 func pairByAliases(added []*traits, gone []*stored) []*stored {
-	byScope := map[Scope][]int{}
-	var scopes []Scope
+	byScope := map[unique.Handle[Scope]][]int{}
+	var scopes []unique.Handle[Scope]
 	for i, t := range added {
 		if byScope[t.scope] == nil {
 			scopes = append(scopes, t.scope)
@@ -96,7 +113,7 @@ func pairByAliases(added []*traits, gone []*stored) []*stored {
 
 	partners := make([]*stored, len(added))
 	for _, scope := range scopes {
-		free := freeFor(scope, gone)
+		free := freeFor(scope.Value(), gone)
 		newer, older := holders{}, holders{}
 		for _, i := range byScope[scope] {
 			newer.add(i, added[i].aliases)

@@ -15,7 +15,7 @@ func pair(attemptID string, reports []*report, candidates []*stored) {
 	twins, namesakes := map[string][]*stored{}, map[string][]*stored{}
 	for _, f := range candidates {
 		switch {
-		case f.attempt == attemptID:
+		case f.attempt.Value() == attemptID:
 			written[f.place] = f
 		case f.fingerprint == "":
 			withID[f.id] = f
@@ -35,7 +35,7 @@ func pair(attemptID string, reports []*report, candidates []*stored) {
 	families := map[family][]*report{}
 	for _, r := range reports {
 		r.take(cmp.Or(written[r.place], withID[r.id]))
-		if of := (family{r.scope, r.subject}); len(twins[r.subject]) > 0 {
+		if of := (family{r.scope.Value(), r.subject}); len(twins[r.subject]) > 0 {
 			if families[of] == nil {
 				order = append(order, of)
 			}
@@ -52,7 +52,7 @@ func pair(attemptID string, reports []*report, candidates []*stored) {
 			continue
 		}
 		// If both have a match, that has decided already.
-		free := slices.DeleteFunc(freeFor(r.scope, namesakes[r.fingerprint]), func(f *stored) bool {
+		free := slices.DeleteFunc(freeFor(r.scope.Value(), namesakes[r.fingerprint]), func(f *stored) bool {
 			return r.subject != "" && f.subject != ""
 		})
 		if len(free) == 0 {
@@ -98,7 +98,7 @@ func (r *report) take(f *stored) {
 // program's finding, or one that names no scanner, may be any scanner's.
 func freeFor(scope Scope, findings []*stored) (free []*stored) {
 	for _, f := range findings {
-		theirs := f.scope
+		theirs := f.scope.Value()
 		if f.foreign || theirs.Scanner == "" {
 			theirs.Scanner = scope.Scanner
 		}
@@ -114,7 +114,7 @@ func pairTwins(reports []*report, twins []*stored) {
 	// The position of a fixed finding, such as "the only one", says nothing once other
 	// twins have been seen after it: the only one may then be any of them.
 	fixedTogether := !slices.ContainsFunc(twins, func(f *stored) bool {
-		return f.open || !f.seen.EndedAt.Equal(twins[0].seen.EndedAt)
+		return f.open || !f.seen.Value().EndedAt.Equal(twins[0].seen.Value().EndedAt)
 	})
 	left, right := make([]side, len(reports)), make([]side, len(twins))
 	for i, r := range reports {
@@ -155,7 +155,7 @@ func pairTwins(reports []*report, twins []*stored) {
 
 // seenAfter reports whether f was still there when other no longer was.
 func (f *stored) seenAfter(other *stored) bool {
-	return f.open && !other.open || f.open == other.open && f.seen.EndedAt.After(other.seen.EndedAt)
+	return f.open && !other.open || f.open == other.open && f.seen.Value().EndedAt.After(other.seen.Value().EndedAt)
 }
 
 // contested reports whether the report at i lacks some of a stored finding's clues,
@@ -188,7 +188,7 @@ func (r *report) likelier(a, b *stored) int {
 		first(a.open, b.open),
 		first(a.scope == r.scope, b.scope == r.scope),
 		first(!a.judged, !b.judged),
-		b.seen.EndedAt.Compare(a.seen.EndedAt),
+		b.seen.Value().EndedAt.Compare(a.seen.Value().EndedAt),
 	)
 }
 
@@ -211,7 +211,7 @@ func twinSurplus(attemptID string, reports []*report, candidates []*stored) map[
 		surplus[unnumbered(r.fingerprint)]++
 	}
 	for _, f := range candidates {
-		if f.open && (f.attempt != attemptID || f.outcome == seen || f.outcome == worsened) {
+		if f.open && (f.attempt.Value() != attemptID || f.outcome == seen || f.outcome == worsened) {
 			surplus[unnumbered(f.fingerprint)]--
 		}
 	}

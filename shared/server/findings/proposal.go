@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"time"
+	"unique"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -96,7 +97,7 @@ func (in *Intake) StillOpen() Baseline {
 		return in.knownFailures()
 	}
 	return slices.DeleteFunc(slices.Clone(in.open), func(f *stored) bool {
-		return f.scope.HasType && f.scope.Type != in.scan.Type
+		return f.scope.Value().HasType && f.scope.Value().Type != in.scan.Type
 	})
 }
 
@@ -104,7 +105,10 @@ func (in *Intake) StillOpen() Baseline {
 func excusable(reports []*report) []*stored {
 	findings := make([]*stored, len(reports))
 	for i, r := range reports {
-		findings[i] = &stored{traits: r.traits, id: placeKey(r.place), judged: r.partner != nil && r.partner.judged}
+		findings[i] = &stored{
+			traits: r.traits, id: placeKey(r.place), judged: r.partner != nil && r.partner.judged,
+			seen: unique.Make(Sighting{}), attempt: unique.Make(""), // Unset handles cannot be read.
+		}
 	}
 	return findings
 }

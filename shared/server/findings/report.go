@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"strconv"
+	"unique"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
@@ -15,25 +16,24 @@ import (
 	"github.com/werkbank-dev/werkbank/shared/server/jobs/record"
 )
 
-// traits is what a reported finding and a stored one are compared by.
+// traits is what a reported finding and a stored one are compared by. A scan has
+// hundreds of thousands in memory at once, so what they have in common is shared and not copied.
 type traits struct {
-	scope       Scope
+	scope       unique.Handle[Scope]
 	fingerprint string
 	digest      string // of all its own fields
 	line        int64
 	rank        int
 	suppressed  bool
-
-	// Its match, if it has one: the subject, and hashes of the rest. No position is zero.
-	subject  string
-	keys     []clue
-	position clue
-	aliases  []clue
+	*matchClues // never nil
 }
 
-func traitsOf(finding *document.Fields) traits {
+// traitsOf reads a finding's traits, but for its digest and its match. The scope gets the finding's scanner.
+func traitsOf(finding *document.Fields, scope Scope) traits {
+	scope.Scanner = finding.String("scanner")
 	return traits{
-		scope:       Scope{Scanner: finding.String("scanner")},
+		scope:       unique.Make(scope),
+		matchClues:  noMatch,
 		fingerprint: finding.String("fingerprint"),
 		line:        finding.Int("line_number"),
 		rank:        RankOf(finding),
@@ -99,13 +99,13 @@ func (in *Intake) check(place int, finding bson.Raw) (*report, error) {
 	case fingerprint == "" && in.kind != api.KindDAST:
 		return nil, errors.New("has no fingerprint")
 	}
-	r := &report{traits: traitsOf(fields), place: place}
-	r.scope.Type, r.scope.HasType = in.scan.Type, true
-	r.scope.Category = fields.String("scan_category")
-	r.scope.HasCategory = r.scope.Category != "" || in.scan.Categorised[r.scope.Scanner]
-	if max(len(r.scope.Scanner), len(r.scope.Category)) > api.MaxNameBytes {
+	scanner, category := fields.String("scanner"), fields.String("scan_category")
+	if max(len(scanner), len(category)) > api.MaxNameBytes {
 		return nil, fmt.Errorf("has a scanner or a scan_category past the limit of %d bytes", api.MaxNameBytes)
 	}
+	scope := Scope{Type: in.scan.Type, HasType: true, Category: category}
+	scope.HasCategory = category != "" || in.scan.Categorised[scanner]
+	r := &report{traits: traitsOf(fields, scope), place: place}
 	file := fields.String("file_path")
 	r.linked, r.inherited = in.scan.Origin.Link(file, 0) != "", in.scan.Untouched[path.Clean(file)]
 	content := ownFields(finding, in.scan.TargetID)

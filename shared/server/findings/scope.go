@@ -182,7 +182,7 @@ func (s *Scan) Advance(scopes []Scope) Past {
 }
 
 // closes reports whether s shows that an open finding which it lacks has been fixed.
-func (s *Scan) closes(f *stored) bool { return f.sought && s.Order.Follows(f.seen.Order) }
+func (s *Scan) closes(f *stored) bool { return f.sought && s.Order.Follows(f.seen.Value().Order) }
 
 // seeks reports whether s looked where it would have found a finding of this scope and file.
 func (s *Scan) seeks(scope Scope, file string) bool {

@@ -38,8 +38,8 @@ func (s *Store) Retire(ctx context.Context, scan *Scan, retired func(Scope) bool
 	}
 	closed, fixed := 0, map[seenMark][]key{}
 	for _, f := range open {
-		if f.catchUp(scan.Past); retired(f.scope) {
-			mark := scan.mark(f.scope, false, f.seen)
+		if f.catchUp(scan.Past); retired(f.scope.Value()) {
+			mark := scan.mark(f.scope.Value(), false, f.seen.Value())
 			fixed[mark], closed = append(fixed[mark], f.id), closed+1
 		}
 	}

@@ -226,7 +226,7 @@ func (in *Intake) decideTest(t *test, outcome api.TestOutcome) {
 	case r.outcome == flaked:
 		r.write = f == nil
 		return
-	case f != nil && f.attempt == scan.AttemptID:
+	case f != nil && f.attempt.Value() == scan.AttemptID:
 		r.outcome, c.outcome = f.outcome, "" // An intake that was interrupted has written it.
 		return
 	case f == nil:
@@ -236,7 +236,7 @@ func (in *Intake) decideTest(t *test, outcome api.TestOutcome) {
 	case !f.open:
 		r.outcome, r.write, c.begins = reopened, true, true
 	default: // It keeps the message of the latest failure.
-		r.outcome, r.write = seen, !f.seen.Order.Follows(scan.Order)
+		r.outcome, r.write = seen, !f.seen.Value().Order.Follows(scan.Order)
 	}
 	if c.fails = t.overruledBy == nil; c.fails {
 		c.order = scan.Order.Join(*cmp.Or(t.failure, &scan.Order))

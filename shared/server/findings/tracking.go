@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"time"
+	"unique"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
@@ -195,10 +196,10 @@ type stored struct {
 	judged     bool // someone has given a verdict, even one that has lapsed
 
 	current bool
-	seen    Sighting
+	seen    unique.Handle[Sighting]
 	own     *record.Order // see [seenMark.Own]
 
-	attempt string // that wrote its fields, from the report at place
+	attempt unique.Handle[string] // that wrote its fields, from the report at place
 	place   int
 	outcome outcome
 
@@ -225,16 +226,20 @@ func readStored(doc bson.Raw) *stored {
 	}
 	scope := document.Read("", t.Document("scope"))
 	f := &stored{
-		traits: traitsOf(own), id: keyOf(doc.Lookup("_id")),
+		traits: traitsOf(own, Scope{
+			Type: scope.String("type"), HasType: scope.Bool("has_type"),
+			Category: scope.String("category"), HasCategory: scope.Bool("has_category"),
+		}),
+		id:      keyOf(doc.Lookup("_id")),
 		foreign: !own.Has("tracking"), targetless: !own.Has("target_id"),
 		open:    t.String("state") == string(api.StateOpen),
 		judged:  t.Has("timed") || t.Has("triage") && t.String("triage") != string(api.TriageNone),
 		current: t.Bool("current"),
-		attempt: t.String("attempt"), place: int(t.Int("place")), outcome: outcome(t.String("outcome")),
-		seen: seenMark{
+		attempt: unique.Make(t.String("attempt")), place: int(t.Int("place")), outcome: outcome(t.String("outcome")),
+		seen: unique.Make(seenMark{
 			LastJobID: t.String("last_job_id"), LastSeenAt: t.Time("last_seen_at"), Stamp: t.String("stamp"),
 			DueAt: t.Time("due_at"), CreatedAt: t.Time("created_at"), Place: int(t.Int("batch_place")),
-		}.sighting(),
+		}.sighting()),
 	}
 	if own := document.Read("", t.Document("own_order")); own.Has("started_at") {
 		f.own = &record.Order{
@@ -242,8 +247,6 @@ func readStored(doc bson.Raw) *stored {
 			StartedAt: own.Time("started_at"),
 		}
 	}
-	f.scope.Type, f.scope.HasType = scope.String("type"), scope.Bool("has_type")
-	f.scope.Category, f.scope.HasCategory = scope.String("category"), scope.Bool("has_category")
 	f.digest, f.linked = t.String("digest"), t.Has("link")
 	f.counterpart = document.Read("", t.Document("proposal")).String("counterpart")
 	m, _ := readMatch(t.Document("match")) // It passed the limits when it was stored.
@@ -257,7 +260,7 @@ func readStored(doc bson.Raw) *stored {
 // though none of its parts does. So the scan is also compared with the one that the finding names.
 func (f *stored) outdates(scan record.Order, r *report) bool {
 	switch {
-	case !f.seen.Order.Follows(scan):
+	case !f.seen.Value().Order.Follows(scan):
 		return false
 	case f.own == nil || f.own.Follows(scan):
 		return true
@@ -271,7 +274,7 @@ func (f *stored) outdates(scan record.Order, r *report) bool {
 // catchUp adds to a current finding what its scope's later scans did not write on it.
 func (f *stored) catchUp(past Past) {
 	if f.current {
-		f.seen = past.lastSighting(f.scope, f.seen)
+		f.seen = unique.Make(past.lastSighting(f.scope.Value(), f.seen.Value()))
 	}
 }
 

@@ -206,7 +206,8 @@ func (in *Intake) firstSeen(r *report, content contentMark, now time.Time) track
 	}
 	if later, overruled := in.fixedBy(r); overruled {
 		t.State, t.FixedAt, t.FixedCommit = api.StateFixed, &later.EndedAt, later.Commit
-		t.Seen = scan.mark(r.scope, false, Sighting{JobID: scan.JobID, EndedAt: scan.EndedAt, Order: later.Order})
+		last := Sighting{JobID: scan.JobID, EndedAt: scan.EndedAt, Order: later.Order}
+		t.Seen = scan.mark(r.scope.Value(), false, last)
 		t.History = append(t.History, change{Change: api.ChangeFixed, At: later.EndedAt, By: later.JobID})
 	}
 	return t
@@ -215,7 +216,7 @@ func (in *Intake) firstSeen(r *report, content contentMark, now time.Time) track
 // fixedBy returns the scan, if there is one, which shows that a new finding is gone already.
 func (in *Intake) fixedBy(r *report) (_ Sighting, fixed bool) {
 	if in.tests == nil {
-		return in.scan.overruledBy(r.scope)
+		return in.scan.overruledBy(r.scope.Value())
 	}
 	if pass := in.tests.followed[r.fingerprint].overruledBy; pass != nil {
 		return pass.Sighting, true
@@ -239,15 +240,15 @@ func (in *Intake) Finish(ctx context.Context, mayClose bool) (closed int, _ erro
 		}
 	}
 	for _, f := range in.open {
-		switch last := f.seen; {
+		switch last := f.seen.Value(); {
 		case f.paired:
 		case mayClose && in.scan.closes(f):
 			last.Order = in.scan.Order
-			mark := in.scan.mark(f.scope, false, last)
+			mark := in.scan.mark(f.scope.Value(), false, last)
 			fixed[mark], closed = append(fixed[mark], f.id), closed+1
-		case f.current && in.advances(f.scope):
+		case f.current && in.advances(f.scope.Value()):
 			// It would otherwise pass for seen by this scan.
-			mark := in.scan.mark(f.scope, false, last)
+			mark := in.scan.mark(f.scope.Value(), false, last)
 			noted[mark] = append(noted[mark], f.id)
 		}
 	}

@@ -117,6 +117,16 @@ func TestWhatNoCaseExplainsIsAGap(t *testing.T) {
 	}
 }
 
+func TestWhatNodeWritesForAFileThatFailsIsNoCase(t *testing.T) {
+	t.Parallel()
+	cases, gaps, err := read(`<testsuites><testcase name="a"/><testcase classname="test" name="a.js">`+
+		`<failure message="test failed">exitCode: 1</failure></testcase></testsuites>`, junit.Options{})
+	require.NoError(t, err)
+	assert.Len(t, cases, 1)
+	require.Len(t, gaps, 1)
+	assert.Contains(t, gaps[0], "a.js")
+}
+
 func TestWhatPytestWritesWhenItStopsEarlyIsNoCase(t *testing.T) {
 	t.Parallel()
 	for last, want := range map[string]string{

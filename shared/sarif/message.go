@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/werkbank-dev/werkbank/shared/internal/clip"
 )
 
 // Texts are cut to these sizes, so that no finding is rejected for its length. They allow for
@@ -76,5 +78,5 @@ func cut(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}
-	return strings.ToValidUTF8(text[:limit-len("…")], "") + "…"
+	return clip.To(text, limit-len("…")) + "…"
 }

@@ -13,6 +13,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/internal/clip"
 	"github.com/werkbank-dev/werkbank/shared/server/document"
 )
 
@@ -52,7 +53,7 @@ func fingerprintOf(jobType string, c api.TestCase) string {
 func findingOf(jobType string, c api.TestCase) bson.Raw {
 	description := c.Details
 	if !strings.Contains(c.Details, c.Message) {
-		description = strings.TrimSpace(cut(c.Message, api.MaxTestMessageBytes) + "\n\n" + c.Details)
+		description = strings.TrimSpace(clip.To(c.Message, api.MaxTestMessageBytes) + "\n\n" + c.Details)
 	}
 	finding, _ := bson.Marshal(struct { // Strings and a number always encode.
 		Fingerprint string `bson:"fingerprint"`
@@ -63,8 +64,8 @@ func findingOf(jobType string, c api.TestCase) bson.Raw {
 		FilePath    string `bson:"file_path,omitempty"`
 		LineNumber  int    `bson:"line_number,omitempty"`
 	}{
-		fingerprintOf(jobType, c), api.TestScanner, nameOf(c), titleOf(c), cut(description, api.MaxTestDetailsBytes),
-		cut(c.FilePath, api.MaxTestMessageBytes), c.LineNumber,
+		fingerprintOf(jobType, c), api.TestScanner, nameOf(c), titleOf(c), clip.To(description, api.MaxTestDetailsBytes),
+		clip.To(c.FilePath, api.MaxTestMessageBytes), c.LineNumber,
 	})
 	return finding
 }
@@ -82,10 +83,8 @@ func nameOf(c api.TestCase) string {
 // titleOf returns the first line of a case's message.
 func titleOf(c api.TestCase) string {
 	title, _, _ := strings.Cut(cmp.Or(strings.TrimSpace(c.Message), strings.TrimSpace(c.Details), "(no message)"), "\n")
-	return api.HideSecret(api.TestScanner, nameOf(c), "", cut(strings.TrimSpace(title), api.MaxTestMessageBytes))
+	return api.HideSecret(api.TestScanner, nameOf(c), "", clip.To(strings.TrimSpace(title), api.MaxTestMessageBytes))
 }
-
-func cut(text string, n int) string { return strings.ToValidUTF8(text[:min(len(text), n)], "") }
 
 // outcomes has the outcome of each test of a result, by its fingerprint.
 type outcomes map[string]api.TestOutcome

@@ -20,6 +20,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/internal/clip"
 	"github.com/werkbank-dev/werkbank/shared/server/auth"
 	"github.com/werkbank-dev/werkbank/shared/server/jobs"
 	"github.com/werkbank-dev/werkbank/shared/server/mongodb"
@@ -190,7 +191,7 @@ func (r *Roster) Stopped(ctx context.Context, by auth.Caller, goodbye api.Goodby
 // firstLine returns at most limit bytes of a text's first line.
 func firstLine(text string, limit int) string {
 	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	return strings.ToValidUTF8(line[:min(len(line), limit)], "")
+	return clip.To(line, limit)
 }
 
 // Busy notes the last heartbeat of each runner that holds one of the flights.

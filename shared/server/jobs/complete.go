@@ -12,6 +12,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/internal/clip"
 	"github.com/werkbank-dev/werkbank/shared/server/jobs/record"
 	"github.com/werkbank-dev/werkbank/shared/server/mongodb"
 )
@@ -82,7 +83,7 @@ func (r CompleteRequest) subject() subject {
 		own[record.Warnings] = shown
 	}
 	if r.Result.Error != "" {
-		own[record.EntryError] = cut(r.Result.Error, maxErrorBytes)
+		own[record.EntryError] = clip.To(r.Result.Error, maxErrorBytes)
 	}
 	return subject{r.Lease.JobID, r.Lease.LeaseToken, own}
 }

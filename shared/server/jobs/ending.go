@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/internal/clip"
 	"github.com/werkbank-dev/werkbank/shared/server/document"
 	"github.com/werkbank-dev/werkbank/shared/server/jobs/record"
 	"github.com/werkbank-dev/werkbank/shared/server/mongodb"
@@ -76,8 +77,8 @@ func (q *Queue) eventsOf(r record.Record, entries []outbox.Entry) []outbox.Entry
 			Type:            api.EventJobEnded,
 			At:              r.UpdatedAt,
 			Status:          r.Status,
-			JobType:         cut(r.Job.Type, api.MaxNameBytes),
-			TargetID:        cut(r.Job.TargetID, api.MaxNameBytes),
+			JobType:         clip.To(r.Job.Type, api.MaxNameBytes),
+			TargetID:        clip.To(r.Job.TargetID, api.MaxNameBytes),
 			Proposal:        r.Proposal,
 			FindingsSummary: (*api.FindingsSummary)(r.Summary),
 			NewFindings:     newFindingsOf(r),
@@ -89,7 +90,7 @@ func (q *Queue) eventsOf(r record.Record, entries []outbox.Entry) []outbox.Entry
 	for i := range entries {
 		e := &entries[i]
 		e.Key = record.Digest(fmt.Sprintf("%q %q %q", q.tenant, r.ID.Value, e.Key))
-		e.Event.Tenant, e.Event.JobID = q.tenant, cut(r.Job.ID, api.MaxNameBytes)
+		e.Event.Tenant, e.Event.JobID = q.tenant, clip.To(r.Job.ID, api.MaxNameBytes)
 	}
 	return entries
 }

@@ -13,6 +13,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/internal/clip"
 	"github.com/werkbank-dev/werkbank/shared/server/jobs/record"
 	"github.com/werkbank-dev/werkbank/shared/server/mongodb"
 )
@@ -175,6 +176,6 @@ func foreignSchedule(r record.Record, now time.Time) record.Schedule {
 // failUndecodable is the update that ends a broken record as failed, with the problem in its
 // history.
 func failUndecodable(problem error, now time.Time) bson.A {
-	why := mongodb.Literal(cut("the record cannot be decoded: "+problem.Error(), maxErrorBytes))
+	why := mongodb.Literal(clip.To("the record cannot be decoded: "+problem.Error(), maxErrorBytes))
 	return set(logAttempt(of(record.AttemptID), api.Outcome(api.StatusFailed), why, now), end(api.StatusFailed, now))
 }

@@ -13,6 +13,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/internal/clip"
 	"github.com/werkbank-dev/werkbank/shared/server/document"
 	"github.com/werkbank-dev/werkbank/shared/server/jobs/record"
 	"github.com/werkbank-dev/werkbank/shared/server/mongodb"
@@ -35,7 +36,7 @@ const typeMark = "Type:"
 // LaneOf returns the lane of a job with these labels and this type.
 func LaneOf(labels []string, jobType string) Lane {
 	// A job's type has no limit. One that is cut here is still longer than any that a poll may name.
-	jobType = cut(strings.ToValidUTF8(jobType, "\uFFFD"), api.MaxNameBytes+utf8.UTFMax)
+	jobType = clip.To(strings.ToValidUTF8(jobType, "\uFFFD"), api.MaxNameBytes+utf8.UTFMax)
 	return encodeLane(append(api.FoldLabels(labels), typeMark+jobType))
 }
 

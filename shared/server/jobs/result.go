@@ -10,6 +10,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/internal/clip"
 	"github.com/werkbank-dev/werkbank/shared/server/document"
 	"github.com/werkbank-dev/werkbank/shared/server/jobs/record"
 )
@@ -90,7 +91,7 @@ func readResult(doc bson.Raw, fields *document.Fields) Result {
 func texts(result *document.Fields, list string) (texts []string) {
 	for _, value := range result.Values(list) {
 		if text, ok := value.StringValueOK(); ok && len(texts) < api.MaxWarnings {
-			texts = append(texts, cut(text, api.MaxWarningBytes))
+			texts = append(texts, clip.To(text, api.MaxWarningBytes))
 		}
 	}
 	return texts

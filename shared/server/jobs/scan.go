@@ -14,6 +14,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/internal/clip"
 	"github.com/werkbank-dev/werkbank/shared/server/document"
 	"github.com/werkbank-dev/werkbank/shared/server/jobs/record"
 	"github.com/werkbank-dev/werkbank/shared/server/mongodb"
@@ -67,7 +68,7 @@ var (
 func scanOf(r record.Record, result Result) *Scan {
 	job := document.Read("", r.JobDoc)
 	s := &Scan{
-		JobID: r.Job.ID, TargetID: r.Job.TargetID, Type: cut(r.Job.Type, api.MaxNameBytes), AttemptID: r.AttemptID,
+		JobID: r.Job.ID, TargetID: r.Job.TargetID, Type: clip.To(r.Job.Type, api.MaxNameBytes), AttemptID: r.AttemptID,
 		Status: r.Status, EndedAt: r.UpdatedAt, Excluded: job.Strings("excluded"),
 		Order:  record.Order{DueAt: r.DueAt, CreatedAt: r.CreatedAt, Place: r.BatchPlace},
 		Result: result, Pending: r.FindingsPending, Summary: (*api.FindingsSummary)(r.Summary), Found: r.Found,

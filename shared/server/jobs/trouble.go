@@ -8,6 +8,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/internal/clip"
 	"github.com/werkbank-dev/werkbank/shared/server/jobs/record"
 	"github.com/werkbank-dev/werkbank/shared/server/mongodb"
 )
@@ -32,7 +33,7 @@ func (q *Queue) FirstDue(ctx context.Context, executor string, lane Lane, n int,
 		options.Find().SetHint(byLane.Keys).SetProjection(only(record.JobID)).SetLimit(int64(n))))
 	ids := make([]string, len(records))
 	for i, r := range records {
-		ids[i] = cut(r.Job.ID, api.MaxNameBytes)
+		ids[i] = clip.To(r.Job.ID, api.MaxNameBytes)
 	}
 	return ids, err
 }
@@ -73,10 +74,10 @@ func (q *Queue) LatestFailures(ctx context.Context, since time.Time, n int) ([]a
 	failures := make([]api.FailedJob, len(records))
 	for i, r := range records {
 		failures[i] = api.FailedJob{
-			Tenant: q.tenant, JobID: cut(r.Job.ID, api.MaxNameBytes), Status: r.Status, EndedAt: r.UpdatedAt,
+			Tenant: q.tenant, JobID: clip.To(r.Job.ID, api.MaxNameBytes), Status: r.Status, EndedAt: r.UpdatedAt,
 		}
 		if len(r.History) > 0 {
-			failures[i].Error = cut(r.History[0].Error, maxErrorBytes)
+			failures[i].Error = clip.To(r.History[0].Error, maxErrorBytes)
 		}
 	}
 	return failures, err

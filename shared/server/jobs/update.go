@@ -3,7 +3,6 @@ package jobs
 import (
 	"maps"
 	"reflect"
-	"strings"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -109,14 +108,6 @@ func either(test, then, otherwise bson.M) bson.M {
 		}
 	}
 	return fields
-}
-
-// cut shortens text to at most limit bytes, between characters.
-func cut(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "")
 }
 
 // with returns one map with the fields of all. The last to have a field wins.

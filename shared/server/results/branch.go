@@ -3,10 +3,10 @@ package results
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/internal/clip"
 	"github.com/werkbank-dev/werkbank/shared/server/jobs"
 	"github.com/werkbank-dev/werkbank/shared/server/jobs/record"
 	"github.com/werkbank-dev/werkbank/shared/server/outbox"
@@ -148,7 +148,7 @@ func (c *classifier) setAsideIfPassed(ctx context.Context, job api.Job, name str
 		return api.OfCommit + origin.Commit, nil
 	default:
 		at := "@" + origin.Commit // A long branch's name gives way, so that a query can still name the proposal.
-		return strings.ToValidUTF8(name[:min(len(name), api.MaxNameBytes-len(at))], "") + at, nil
+		return clip.To(name, api.MaxNameBytes-len(at)) + at, nil
 	}
 }
 

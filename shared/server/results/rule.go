@@ -3,9 +3,9 @@ package results
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/internal/clip"
 	"github.com/werkbank-dev/werkbank/shared/server/findings"
 	"github.com/werkbank-dev/werkbank/shared/server/jobs"
 	"github.com/werkbank-dev/werkbank/shared/server/jobs/record"
@@ -145,6 +145,6 @@ func reason(code api.GateReasonCode, job *jobs.Scan, message, remedy string) *ap
 }
 
 func quoting(detail string, r *api.GateReason) *api.GateReason {
-	r.Detail = strings.ToValidUTF8(detail[:min(len(detail), api.MaxWarningBytes)], "")
+	r.Detail = clip.To(detail, api.MaxWarningBytes)
 	return r
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/werkbank-dev/werkbank/shared/api"
+	"github.com/werkbank-dev/werkbank/shared/internal/clip"
 )
 
 const (
@@ -136,8 +137,8 @@ func (r *reader) inCase(e xml.StartElement, c *api.TestCase) error {
 	}
 	if worse(c.Outcome, outcome) != c.Outcome {
 		c.Outcome = outcome
-		c.Details = cut(r.message(cmp.Or(trace, text)), api.MaxTestDetailsBytes)
-		c.Message = cut(telling(r.message(attr(e, "message")), c.Details), api.MaxTestMessageBytes)
+		c.Details = clip.To(r.message(cmp.Or(trace, text)), api.MaxTestDetailsBytes)
+		c.Message = clip.To(telling(r.message(attr(e, "message")), c.Details), api.MaxTestMessageBytes)
 		c.FilePath, c.LineNumber = r.path(e)
 	}
 	return err
@@ -161,11 +162,8 @@ func (r *reader) path(e xml.StartElement) (file string, line int) {
 }
 
 func (r *reader) message(text string) string {
-	if text = plain(cut(text, maskedBytes)); r.Mask != nil {
+	if text = plain(clip.To(text, maskedBytes)); r.Mask != nil {
 		return r.Mask(text)
 	}
 	return text
 }
-
-// cut returns at most n bytes of a text, in whole characters.
-func cut(text string, n int) string { return strings.ToValidUTF8(text[:min(len(text), n)], "") }

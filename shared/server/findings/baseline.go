@@ -135,7 +135,7 @@ func excuse(target, baseline []*stored) map[key]bool {
 }
 
 func (f *stored) excuses(other *stored) bool {
-	return f.scope.Value().Scanner == other.scope.Value().Scanner && !other.worseThan(&f.traits)
+	return f.scope.Value().Scanner == other.scope.Value().Scanner && !other.worseThan(f.rating)
 }
 
 // excuseBySubject is the part of [excuse] that goes by subjects and fingerprints. No verdict
@@ -168,7 +168,7 @@ func excuseBySubject(target, baseline []*stored) map[key]bool {
 		}
 		free := map[kind][]*stored{}
 		for _, f := range baseline {
-			k := kind{inBaseline(f), f.scope.Value().Scanner, rating{f.rank, f.suppressed}}
+			k := kind{inBaseline(f), f.scope.Value().Scanner, f.rating}
 			if k.name != "" && !f.paired {
 				free[k] = append(free[k], f)
 			}
@@ -191,8 +191,8 @@ func excuseBySubject(target, baseline []*stored) map[key]bool {
 func excusing(f *stored) (ratings []rating) {
 	for _, suppressed := range []bool{true, false} {
 		for rank := api.SeverityInfo.Rank(); rank >= api.Unrated; rank-- {
-			if !f.worseThan(&traits{rank: rank, suppressed: suppressed}) {
-				ratings = append(ratings, rating{rank, suppressed})
+			if r := (rating{rank, suppressed}); !f.worseThan(r) {
+				ratings = append(ratings, r)
 			}
 		}
 	}

@@ -103,7 +103,7 @@ func (all Stores) FoundBlockers(
 		asRated := func(filter bson.M, ids []key) ([]*stored, error) {
 			found, err := loadBy(ctx, s, byID, filter, "_id", ids)
 			for _, f := range found {
-				f.rank, f.suppressed = ratings[f.id].rank, ratings[f.id].suppressed
+				f.rating = ratings[f.id]
 			}
 			return found, err
 		}

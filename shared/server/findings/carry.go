@@ -73,7 +73,7 @@ func (in *Intake) Carry(ctx context.Context, from *Store, prefix string) (bool, 
 // arrives reports whether a report is of a finding that is new, is back or has got worse, and has no verdict.
 func (r *report) arrives() bool {
 	f := r.partner
-	return r.write && (f == nil || !f.judged && (r.outcome == reopened || r.worseThan(&f.traits)))
+	return r.write && (f == nil || !f.judged && (r.outcome == reopened || r.worseThan(f.rating)))
 }
 
 func (c *carried) same(other carried) bool {

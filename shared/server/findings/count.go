@@ -108,7 +108,7 @@ func (in *Intake) Tally(ctx context.Context, tally *Tally, newTarget bool) error
 	tally.Counts.Fixed += in.closed
 	for _, r := range in.reports {
 		onlyOwn = onlyOwn && r.outcome == added
-		*own.counter(rating{r.rank, r.suppressed}, false)++
+		*own.counter(r.rating, false)++
 		if !r.write || r.outcome == refused {
 			continue
 		}

@@ -12,9 +12,9 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
-	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -145,11 +145,13 @@ func keyOf(id bson.RawValue) key { return key(append([]byte{byte(id.Type)}, id.V
 // hashKey makes an _id from what identifies a finding. Each part follows its length,
 // so no two lists of parts read the same.
 func hashKey(parts ...string) key {
-	hash := sha256.New()
+	text := make([]byte, 0, 256)
 	for _, part := range parts {
-		_, _ = fmt.Fprintf(hash, "%d:%s", len(part), part) // A hash never fails.
+		text = append(strconv.AppendInt(text, int64(len(part)), 10), ':')
+		text = append(text, part...)
 	}
-	return keyOf(bson.RawValue{Type: bson.TypeObjectID, Value: hash.Sum(nil)[:len(bson.ObjectID{})]})
+	sum := sha256.Sum256(text)
+	return keyOf(bson.RawValue{Type: bson.TypeObjectID, Value: sum[:len(bson.ObjectID{})]})
 }
 
 // MarshalBSONValue implements [bson.ValueMarshaler].

@@ -66,6 +66,11 @@ type rating struct {
 
 func (r rating) blocks(failOn api.Severity) bool { return !r.suppressed && r.rank <= failOn.Rank() }
 
+// worseThan reports whether r could block a gate that other does not.
+func (r rating) worseThan(other rating) bool {
+	return !r.suppressed && (other.suppressed || r.rank < other.rank)
+}
+
 // read returns the ratings of the findings of a kind, and that of the worst which was left out.
 func (f Found) read(kind api.Kind) (ratings map[key]rating, leftOut *rating) {
 	ratings = map[key]rating{}

@@ -73,7 +73,7 @@ func (in *Intake) Add(place int, finding bson.Raw) error {
 	name := hashKey(strconv.Itoa(scope), r.fingerprint, r.subject, string(r.id))
 	if i, repeat := in.named[name]; !repeat {
 		in.named[name], in.reports = len(in.reports), append(in.reports, r)
-	} else if r.worseThan(&in.reports[i].traits) {
+	} else if r.worseThan(in.reports[i].rating) {
 		in.reports[i] = r
 	}
 	return nil
@@ -213,13 +213,13 @@ func (in *Intake) decide(r *report) (_ outcome, write bool) {
 		return seen, false
 	case !f.open:
 		return reopened, true
-	case r.digest != f.digest && r.worseThan(&f.traits):
+	case r.digest != f.digest && r.worseThan(f.rating):
 		return worsened, true
 	case scan.Order.NoEarlier(f.seen.Value().Order):
 		return seen, r.digest != f.digest || r.linked && !f.linked
 	default:
 		// Neither scan is the later, so the finding may change, but not for the better.
-		return seen, r.digest != f.digest && !f.worseThan(&r.traits)
+		return seen, r.digest != f.digest && !f.worseThan(r.rating)
 	}
 }
 
@@ -235,7 +235,7 @@ func (in *Intake) overruled(r *report) bool {
 	// A scan of newer source has its say over a rescan, though it began first. The rescan
 	// can only make an open finding worse, as a revised advisory does.
 	if f != nil && in.scan.Behind && f.seen.Value().Order.CompareDue(in.scan.Order) > 0 {
-		return !f.open || !r.worseThan(&f.traits)
+		return !f.open || !r.worseThan(f.rating)
 	}
 	_, overruled := in.scan.overruledBy(r.scope.Value())
 	return overruled && (f == nil || !f.open)

@@ -104,10 +104,11 @@ func (in *Intake) StillOpen() Baseline {
 // excusable returns reports in the form that [excuse] takes. Their ids are their places.
 func excusable(reports []*report) []*stored {
 	findings := make([]*stored, len(reports))
+	never, none := unique.Make(Sighting{}), unique.Make("") // Unset handles cannot be read.
 	for i, r := range reports {
 		findings[i] = &stored{
 			traits: r.traits, id: placeKey(r.place), judged: r.partner != nil && r.partner.judged,
-			seen: unique.Make(Sighting{}), attempt: unique.Make(""), // Unset handles cannot be read.
+			seen: never, attempt: none,
 		}
 	}
 	return findings

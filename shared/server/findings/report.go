@@ -23,21 +23,18 @@ type traits struct {
 	fingerprint string
 	digest      string // of all its own fields
 	line        int64
-	rank        int
-	suppressed  bool
+	rating
 	*matchClues // never nil
 }
 
-// traitsOf reads a finding's traits, but for its digest and its match. The scope gets the finding's scanner.
+// traitsOf reads a finding's traits, but for its digest and its match.
 func traitsOf(finding *document.Fields, scope Scope) traits {
-	scope.Scanner = finding.String("scanner")
 	return traits{
 		scope:       unique.Make(scope),
 		matchClues:  noMatch,
 		fingerprint: finding.String("fingerprint"),
 		line:        finding.Int("line_number"),
-		rank:        RankOf(finding),
-		suppressed:  finding.Bool("suppressed"),
+		rating:      rating{RankOf(finding), finding.Bool("suppressed")},
 	}
 }
 
@@ -47,11 +44,6 @@ func RankOf(finding *document.Fields) int {
 		return api.Severity(strconv.FormatFloat(score, 'f', -1, 64)).Rank()
 	}
 	return api.Severity(finding.String("severity")).Rank()
-}
-
-// worseThan reports whether t could block a gate that other does not.
-func (t *traits) worseThan(other *traits) bool {
-	return !t.suppressed && (other.suppressed || t.rank < other.rank)
 }
 
 // report is one finding of a result. It does not hold the finding's fields, since a
@@ -103,8 +95,9 @@ func (in *Intake) check(place int, finding bson.Raw) (*report, error) {
 	if max(len(scanner), len(category)) > api.MaxNameBytes {
 		return nil, fmt.Errorf("has a scanner or a scan_category past the limit of %d bytes", api.MaxNameBytes)
 	}
-	scope := Scope{Type: in.scan.Type, HasType: true, Category: category}
-	scope.HasCategory = category != "" || in.scan.Categorised[scanner]
+	scope := Scope{Scanner: scanner, Type: in.scan.Type, HasType: true, Category: category}
+	// A test has no category: one finding stands for it on every bench.
+	scope.HasCategory = in.tests == nil && (category != "" || in.scan.Categorised[scanner])
 	r := &report{traits: traitsOf(fields, scope), place: place}
 	file := fields.String("file_path")
 	r.linked, r.inherited = in.scan.Origin.Link(file, 0) != "", in.scan.Untouched[path.Clean(file)]

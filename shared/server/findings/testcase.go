@@ -8,7 +8,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"unique"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
@@ -140,9 +139,6 @@ func (in *Intake) addCase(place int, doc bson.Raw) error {
 	if err != nil {
 		return err
 	}
-	scope := r.scope.Value()
-	scope.HasCategory = false // One finding stands for the test on every bench.
-	r.scope = unique.Make(scope)
 	if c.Outcome == api.TestFlaky {
 		t.flaky[fingerprint] = r
 		return nil

@@ -227,7 +227,7 @@ func readStored(doc bson.Raw) *stored {
 	scope := document.Read("", t.Document("scope"))
 	f := &stored{
 		traits: traitsOf(own, Scope{
-			Type: scope.String("type"), HasType: scope.Bool("has_type"),
+			Scanner: own.String("scanner"), Type: scope.String("type"), HasType: scope.Bool("has_type"),
 			Category: scope.String("category"), HasCategory: scope.Bool("has_category"),
 		}),
 		id:      keyOf(doc.Lookup("_id")),
@@ -267,7 +267,7 @@ func (f *stored) outdates(scan record.Order, r *report) bool {
 	case scan.Follows(*f.own):
 		return false
 	default: // Neither is the later, so the worse report counts.
-		return !r.worseThan(&f.traits)
+		return !r.worseThan(f.rating)
 	}
 }
 

@@ -174,7 +174,7 @@ func (in *Intake) writeOf(p pending, now time.Time) (mongo.WriteModel, error) {
 			"reopened": bson.M{"$add": bson.A{"$tracking.reopened", 1}},
 			"history":  remember(change{Change: api.ChangeReopened, At: scan.EndedAt, By: scan.JobID}),
 		})
-	case p.rank != f.rank || p.suppressed != f.suppressed:
+	case p.rating != f.rating:
 		merged = append(merged, bson.M{"changed_at": now})
 	}
 	// An adopted finding keeps the fields that the other program gave it.

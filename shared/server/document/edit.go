@@ -59,19 +59,6 @@ func EditItems(doc bson.Raw, edit func(bson.Raw) bson.Raw, keys ...string) bson.
 	return finish(out, start)
 }
 
-// Join returns one document with the members of all, which must share no key.
-func Join(docs ...bson.Raw) bson.Raw {
-	size := 0
-	for _, doc := range docs {
-		size += len(doc)
-	}
-	start, out := bsoncore.AppendDocumentStart(make([]byte, 0, size))
-	for _, doc := range docs {
-		out = append(out, doc[4:len(doc)-1]...)
-	}
-	return finish(out, start)
-}
-
 func finish(out []byte, start int32) bson.Raw {
 	out = append(out, 0)
 	return bsoncore.UpdateLength(out, start, int32(len(out)))

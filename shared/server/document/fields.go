@@ -17,13 +17,8 @@ import (
 type Fields struct {
 	prefix string
 	doc    bson.Raw
-	index  []member // nil unless it is [Fields.Indexed]
+	index  []int // where in doc each field starts; nil unless it is [Fields.Indexed]
 	err    error
-}
-
-type member struct {
-	key     []byte
-	element bsoncore.Element
 }
 
 // Read returns a reader for doc. Errors call it name, which may be empty.
@@ -37,9 +32,10 @@ func Read(name string, doc bson.Raw) *Fields {
 // Indexed returns f, prepared for many reads. Without that, each read parses the document
 // from its start.
 func (f *Fields) Indexed() *Fields {
-	f.index = make([]member, 0, min(len(f.doc)/24, 32)) // A field takes about that many bytes.
+	f.index = make([]int, 0, min(len(f.doc)/24, 32)) // A field takes about that many bytes.
+	start := 4                                       // after the document's length
 	for element := range elements(f.doc) {
-		f.index = append(f.index, member{element.KeyBytes(), element})
+		f.index, start = append(f.index, start), start+len(element)
 	}
 	return f
 }
@@ -48,9 +44,11 @@ func (f *Fields) lookup(key string) bson.RawValue {
 	if f.index == nil {
 		return f.doc.Lookup(key)
 	}
-	for _, m := range f.index {
-		if string(m.key) == key {
-			return valueOf(m.element)
+	for _, start := range f.index {
+		// A field is a byte for its type, its key, a zero byte, and its value.
+		if rest := f.doc[start+1:]; len(rest) > len(key) && rest[len(key)] == 0 && string(rest[:len(key)]) == key {
+			element, _, _ := bsoncore.ReadElement(f.doc[start:])
+			return valueOf(element)
 		}
 	}
 	return bson.RawValue{}

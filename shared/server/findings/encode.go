@@ -5,8 +5,6 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
-
-	"github.com/werkbank-dev/werkbank/shared/server/document"
 )
 
 // encoder makes the documents of new findings. Their [Standing] is the slowest part to encode, and
@@ -28,10 +26,13 @@ func (e *encoder) encode(id key, fields bson.Raw, t tracking) (_ bson.Raw, err e
 	if err != nil {
 		return nil, err
 	}
-	own := bsoncore.NewDocumentBuilder().AppendString("id", t.ID).Build()
-	head := bsoncore.NewDocumentBuilder().
-		AppendValue("_id", bsoncore.Value{Type: bsoncore.Type(id[0]), Data: []byte(id[1:])}).Build()
-	tail := bsoncore.NewDocumentBuilder().
-		AppendDocument("tracking", document.Join(bson.Raw(own), e.encoded, content)).Build()
-	return document.Join(bson.Raw(head), fields, bson.Raw(tail)), nil
+	idValue := bsoncore.Value{Type: bsoncore.Type(id[0]), Data: []byte(id[1:])}
+	start, doc := bsoncore.AppendDocumentStart(make([]byte, 0, len(fields)+len(e.encoded)+len(content)+128))
+	doc = append(bsoncore.AppendValueElement(doc, "_id", idValue), membersOf(fields)...)
+	doc = bsoncore.BuildDocumentElement(doc, "tracking",
+		bsoncore.AppendStringElement(nil, "id", t.ID), membersOf(e.encoded), membersOf(content))
+	return bsoncore.AppendDocumentEnd(doc, start)
 }
+
+// membersOf returns a document without its length and its closing byte.
+func membersOf(doc []byte) []byte { return doc[4 : len(doc)-1] }

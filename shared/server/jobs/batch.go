@@ -131,7 +131,8 @@ func (q *Queue) editTogether(ctx context.Context, subjects []subject, e edit) (m
 		return nil, refused
 	}
 	records, err := all(ctx)(q.jobs.Find(ctx, with(named, bson.M{record.Batch: mark}),
-		options.Find().SetProjection(with(e.projection, only(record.JobID))).SetBatchSize(int32(len(ids)+1))))
+		options.Find().SetHint(byID.Keys).SetBatchSize(int32(len(ids)+1)).
+			SetProjection(with(e.projection, only(record.JobID)))))
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,7 @@ func gateMutants() map[string][]mutant {
 			{"closes on unread output", "== 0 && «!job.Result.Unread»", "true", errNoFail,
 				[]step{plantA, scanned, scanThat(leavesUnread)}},
 		},
-		"findings/report.go": {
+		"findings/found.go": {
 			{"a suppressed finding excuses", "(«other.suppressed» ||", "false", errWrongPass, []step{
 				onBase(step{do: plant, flaw: flaw{plantA.flaw.spot, "high", true}}), onBase(scanned), plantA, scanned,
 			}},

@@ -63,7 +63,8 @@ func findingOf(jobType string, c api.TestCase) bson.Raw {
 		FilePath    string `bson:"file_path,omitempty"`
 		LineNumber  int    `bson:"line_number,omitempty"`
 	}{
-		fingerprintOf(jobType, c), api.TestScanner, nameOf(c), titleOf(c), clip.To(description, api.MaxTestDetailsBytes),
+		fingerprintOf(jobType, c), api.TestScanner, nameOf(c), titleOf(c),
+		clip.To(description, api.MaxTestDetailsBytes),
 		clip.To(c.FilePath, api.MaxTestMessageBytes), c.LineNumber,
 	})
 	return finding

@@ -30,10 +30,16 @@ dev: build ## Run the whole stack on 127.0.0.1:8080
 # The race detector would add many minutes to these: the stack has no goroutines, and the
 # long tests drive code that the other packages' tests run with it.
 NO_RACE := ./infra/... ./localdev/tests/...
+# The fault run goes alone. Its dozens of busy processes would make another package's MongoDB miss its deadlines.
+ALONE := ./localdev/tests/faults
+
+# The packages that the first patterns name, without those of the second.
+except = $$(go list $(1) | grep -vxF "$$(go list $(2))")
 
 test: ## Run every test against a real MongoDB, most with the race detector
-	CGO_ENABLED=1 go test -race -vet=off -timeout 40m $$(go list ./... | grep -vxF "$$(go list $(NO_RACE))")
-	go test -vet=off -timeout 40m $(NO_RACE)
+	CGO_ENABLED=1 go test -race -vet=off -timeout 40m $(call except,./...,$(NO_RACE))
+	go test -vet=off -timeout 40m $(call except,$(NO_RACE),$(ALONE))
+	go test -vet=off -timeout 40m $(ALONE)
 
 test-quick: ## Test the core of shared/ in under a minute, without the race detector
 	go test -skip 'Hundred|Thousand' ./localdev/openapi \

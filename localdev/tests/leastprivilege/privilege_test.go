@@ -65,10 +65,10 @@ func TestAMissingPrivilegeIsFound(t *testing.T) {
 		t.Run(missing.function+" without "+missing.action+" on "+missing.collection, func(t *testing.T) {
 			d := c.deploy(t, without(missing.collection, missing.action, missing.function))
 
-			d.travel(t, everything...)
+			j := d.travel(t, everything...)
 
 			refusals := d.refusals(t)
-			require.NotEmpty(t, refusals)
+			require.NotEmpty(t, refusals, j.mishap)
 			assert.Contains(t, refusals[0], `"`+missing.collection+`"`)
 		})
 	}

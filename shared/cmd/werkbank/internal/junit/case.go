@@ -89,6 +89,14 @@ func (r *reader) testCase(e xml.StartElement, suite string) error {
 	if c.FullName() == "" {
 		c.Name = "(no name)"
 	}
+	switch {
+	case c.Outcome == api.TestSkipped:
+		r.sawSkip = true
+	case isNodeFile(c):
+		r.sawNodeFile = true
+	default:
+		r.sawRun = true
+	}
 	return r.emit(c)
 }
 

@@ -65,9 +65,7 @@ func Read(text io.Reader, opts Options, emit func(api.TestCase) error) (gaps []s
 		case errors.Is(err, io.EOF) && roots == 0:
 			return nil, r.faultf("the file has no XML element")
 		case errors.Is(err, io.EOF):
-			if len(r.gaps) == 0 && r.nodeFailures > r.failed {
-				r.gapf("the report counts failures that no test case explains, as of a test outside its subtests")
-			}
+			r.checkNodeReport()
 			return r.gaps, nil
 		case err != nil:
 			return r.gaps, err
@@ -104,6 +102,9 @@ type reader struct {
 	failed       int // cases, and the suites that hold them
 	nodeFailures int // see [nodeFailures]
 	gaps         []string
+
+	// The sorts of case so far: a skipped test, one that ran, and Node's for a file that has no tests.
+	sawSkip, sawRun, sawNodeFile bool
 }
 
 func (r *reader) faultf(format string, args ...any) error {
@@ -147,7 +148,9 @@ func (r *reader) inside(keep int, child func(xml.StartElement) error) (string, e
 		case xml.CharData:
 			text = append(text, token[:min(len(token), keep-len(text))]...)
 		case xml.Comment:
-			r.nodeFailures += nodeFailures(token)
+			if r.nodeFailures += nodeFailures(token); isNodeLateError(token) {
+				r.gapf("an error came after its test had ended: %.300s", r.message(string(token)))
+			}
 		case xml.EndElement:
 			r.depth--
 			return string(text), nil

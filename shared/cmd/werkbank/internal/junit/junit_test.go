@@ -76,6 +76,7 @@ func TestWhatNoCaseExplainsIsAGap(t *testing.T) {
 	}
 	const result, panicked = "--- FAIL: TestA (0.00s)\n", "panic: x\n\ngoroutine 5 [running]:\n"
 	longLog := strings.Repeat("    a_test.go:5: waiting\n", 10_000)
+	const helper = `<testcase classname="test" name="test/helper.js"/>`
 	for _, tt := range []struct{ want, report string }{
 		{"ended its process", goTest(result + panicked)},
 		{"ended its process", goTest(longLog + result + panicked)},
@@ -98,7 +99,15 @@ func TestWhatNoCaseExplainsIsAGap(t *testing.T) {
 		{unexplained, `<testsuites><testsuite><testcase name="c"><skipped type="todo"/><failure/></testcase>` +
 			`</testsuite><!-- fail 1 --></testsuites>`},
 		{"", `<testsuites>` + pass + `<!-- fail 3 times, then retry --></testsuites>`},
-		{"outside its tests", `<testsuites><testcase classname="test" name="a.js"><failure/></testcase></testsuites>`},
+		{"outside its tests", `<testsuites><testcase classname="test" name="a.js">` +
+			`<failure message="test timed out after 1000ms"/></testcase></testsuites>`},
+		{"", `<testsuites><testcase classname="test" name="loads a.js">` +
+			`<failure message="1 == 2"/></testcase></testsuites>`},
+		{"after its test had ended", `<testsuites>` + fail +
+			`<!-- Error: Test "b" at x.js:2:39 generated asynchronous activity after the test ended. --></testsuites>`},
+		{"no test ran", `<testsuites>` + helper + `<testcase name="a"><skipped/></testcase></testsuites>`},
+		{"", `<testsuites>` + helper + pass + `<testcase name="a"><skipped/></testcase></testsuites>`},
+		{"", `<testsuites>` + helper + `</testsuites>`}, // A plain script is a test to Node.
 		{"", `<testsuites><testsuite>` + fail + `</testsuite><!-- pass 7 --><!-- fail 2 --></testsuites>`},
 
 		// Mocha calls failures errors, Surefire counts each try, and TcUnit's tests counts only passes.
@@ -125,6 +134,18 @@ func TestWhatNodeWritesForAFileThatFailsIsNoCase(t *testing.T) {
 	assert.Len(t, cases, 1)
 	require.Len(t, gaps, 1)
 	assert.Contains(t, gaps[0], "a.js")
+}
+
+func TestAFailureMayQuoteTheEndOfACDATASection(t *testing.T) {
+	t.Parallel()
+	const want = "<![CDATA[x[0]]]>"
+	for _, text := range []string{"&lt;![CDATA[x[0]]]>", "<![CDATA[<![CDATA[x[0]]]>]]>"} {
+		cases, _, err := read(`<testsuite><testcase name="a"><failure message="]]>">`+text+
+			`</failure></testcase></testsuite>`, junit.Options{})
+		require.NoError(t, err)
+		require.Len(t, cases, 1)
+		assert.Equal(t, []string{"]]>", want}, []string{cases[0].Message, cases[0].Details})
+	}
 }
 
 func TestWhatPytestWritesWhenItStopsEarlyIsNoCase(t *testing.T) {

@@ -49,6 +49,7 @@ type source struct {
 	room    [utf8.UTFMax]byte
 	left    int // of the token's limit
 	total   int
+	inCDATA bool
 }
 
 func newSource(text io.Reader) (*source, error) {
@@ -91,11 +92,29 @@ func (s *source) ReadByte() (byte, error) {
 		if err != nil {
 			return 0, err
 		}
-		s.pending = utf8.AppendRune(s.room[:0], c)
+		if s.pending = utf8.AppendRune(s.room[:0], c); s.isStrayEnd(c) {
+			s.pending = []byte("&#93;")
+		}
 	}
 	b := s.pending[0]
 	s.pending = s.pending[1:]
 	return b, nil
+}
+
+// isStrayEnd keeps track of CDATA sections, and reports whether c starts a "]]>" that ends none.
+// XML forbids that in a text, but Node escapes neither character.
+func (s *source) isStrayEnd(c rune) (stray bool) {
+	if c == '<' && s.continuesWith("![CDATA[") {
+		s.inCDATA = true
+	} else if c == ']' && s.continuesWith("]>") {
+		stray, s.inCDATA = !s.inCDATA, false
+	}
+	return stray
+}
+
+func (s *source) continuesWith(text string) bool {
+	next, _ := s.text.Peek(len(text)) // A later read meets any error again.
+	return string(next) == text
 }
 
 func (s *source) character() (rune, error) {

@@ -141,7 +141,7 @@ func proposalMutants() map[string][]mutant {
 		"results/compare.go": {
 			{"the latest scan is the ancestor", "else if «ancestor.Summary.Rejected == 0» {", "false", errNoPass,
 				[]step{plantA, scanned, mended, scanned, {do: propose, back: 1}}},
-			{"a scan with a gap is an ancestor", "|| «incomplete(scan) != nil» {", "false", errNoPass,
+			{"a scan with a gap is an ancestor", "|| «!usable(scan)» {", "false", errNoPass,
 				[]step{plantA, scanned, scanThat(skipsFile), proposal}},
 			{"a tag is excused", "case «strings.HasPrefix(job.Proposal, api.OfTag)»,", "false", errWrongPass,
 				[]step{plantA, scanned, {do: propose, asTag: true}}},

@@ -4,7 +4,9 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
+	"strconv"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
@@ -159,4 +161,48 @@ func TestAFailureStaysOpenUntilAPassOnItsBench(t *testing.T) {
 		}
 	})
 	require.Len(t, reached, 3, "failures must have been open, fixed and flaky: %v", reached)
+}
+
+// Pipelines may report a branch's commits in any order, and more than once. What counts on each bench is
+// its last report of the newest commit that it has tested, however far ahead the other benches are.
+func TestEachBenchIsJudgedByItsNewestCommit(t *testing.T) {
+	t.Parallel()
+	s := servicetest.Start(t)
+	behind := 0
+	rapid.Check(t, func(t *rapid.T) {
+		target, newest, failing := rand.Text(), map[string]int{}, map[string]bool{}
+		for range rapid.IntRange(2, 6).Draw(t, "reports") {
+			bench, commit := oneOf(t, "bench", "x", "y"), rapid.IntRange(1, 4).Draw(t, "commit")
+			outcome := oneOf(t, "outcome", api.TestPassed, api.TestFailed)
+			origin := api.Origin{Branch: "main", DefaultBranch: "main", Commit: hashOf(strconv.Itoa(commit))}
+			for ancestor := commit - 1; ancestor > 0; ancestor-- {
+				origin.Ancestors = append(origin.Ancestors, hashOf(strconv.Itoa(ancestor)))
+			}
+			s.Advance(time.Second)
+			_, err := s.Admin.Import(t.Context(), servicetest.Tenant, api.ImportRequest{
+				Job: api.Job{
+					ID: rand.Text(), TargetID: target, Executor: "import", Labels: []string{bench},
+					ScannedFrom: &origin,
+				},
+				Result: suiteRun{succeeded: true, outcomes: map[string]api.TestOutcome{"a": outcome}}.result(),
+			})
+			require.NoError(t, err)
+			if commit >= newest[bench] {
+				newest[bench], failing[bench] = commit, outcome == api.TestFailed
+				if commit < max(newest["x"], newest["y"]) {
+					behind++
+				}
+			}
+
+			want := api.GatePass
+			if failing["x"] || failing["y"] {
+				want = api.GateFail
+			}
+			gate, err := s.Admin.Gate(t.Context(), servicetest.Tenant,
+				api.GateQuery{TargetID: target, FailOn: api.SeverityCritical})
+			require.NoError(t, err)
+			require.Equal(t, want, gate.Outcome)
+		}
+	})
+	require.Positive(t, behind, "a bench must have reported behind the other")
 }

@@ -61,7 +61,7 @@ type Scan struct {
 	Witnesses Witnesses
 
 	Origin api.Origin
-	// Rescan says that a schedule has given the job the source of an earlier scan.
+	// Rescan says that the job has the source of an earlier scan: see [record.Rescan].
 	// Behind says that a scan of newer source had ended by then, without being complete.
 	Rescan, Behind bool
 	// Untouched has the lock files that a proposal has left as they were.

@@ -24,13 +24,46 @@ func withOrigin(target, proposal string) bson.M {
 	return filter
 }
 
-// HasCommit reports whether a job that was enqueued after a time was for the same commit as job. It
-// looks at a proposal's jobs or, without one, at the target's own of the same type and branch.
-func (q *Queue) HasCommit(ctx context.Context, job api.Job, proposal string, since time.Time) (bool, error) {
-	filter := with(withOrigin(job.TargetID, proposal), bson.M{
+// Lineage picks the jobs whose commits a new job's is compared with: all of a proposal's
+// or, without one, the target's own of the new job's type.
+type Lineage struct {
+	Proposal string
+	OnBench  bool // of the target's own, only those with the new job's labels
+}
+
+// Has reports whether a job that is not stored yet is in a new job's lineage.
+func (l Lineage) Has(job api.Job, s *record.Submission) bool {
+	other := &s.Request.Job
+	return other.TargetID == job.TargetID && s.Proposal == l.Proposal && (l.Proposal != "" || other.Type == job.Type) &&
+		(!l.OnBench || record.BenchOf(other.Labels) == record.BenchOf(job.Labels))
+}
+
+func (l Lineage) condition(job api.Job) Condition {
+	if l.OnBench {
+		return AnyState.OnBench(record.BenchOf(job.Labels), job.Type)
+	}
+	return AnyState
+}
+
+// LatestOf returns the latest job of a new job's lineage, with all of its origin, or nil.
+func (q *Queue) LatestOf(ctx context.Context, job api.Job, l Lineage, now time.Time) (*Scan, error) {
+	if l.Proposal == "" {
+		return q.Latest(ctx, job.TargetID, job.Type, l.condition(job), now)
+	}
+	last, err := q.ofProposal(ctx, job.TargetID, l.Proposal, 1, gateFields)
+	if len(last) == 0 {
+		return nil, err
+	}
+	return last[0], err
+}
+
+// HasCommit reports whether a job of a new job's lineage, enqueued after a time, was for the same commit.
+// Of the target's own jobs, only those of the same branch count.
+func (q *Queue) HasCommit(ctx context.Context, job api.Job, l Lineage, since time.Time) (bool, error) {
+	filter := with(withOrigin(job.TargetID, l.Proposal), bson.M(l.condition(job)), bson.M{
 		record.Commit: job.ScannedFrom.Commit, record.CreatedAt: bson.M{"$gt": since},
 	})
-	if proposal == "" {
+	if l.Proposal == "" {
 		filter[record.Type], filter[record.Branch] = typeIs(job.Type), job.ScannedFrom.Branch
 	}
 	n, err := q.jobs.CountDocuments(ctx, filter, options.Count().SetHint(byOrigin.Keys).SetLimit(1))
@@ -75,15 +108,6 @@ func (q *Queue) OfProposal(ctx context.Context, target, proposal string, n int) 
 	fields := with(gateFields, only(record.Commit, record.Branch))
 	delete(fields, record.ScannedFrom) // Its lists are long.
 	return q.ofProposal(ctx, target, proposal, n, fields)
-}
-
-// LastOfProposal returns a proposal's newest job, with all of its origin, or nil.
-func (q *Queue) LastOfProposal(ctx context.Context, target, proposal string) (*Scan, error) {
-	last, err := q.ofProposal(ctx, target, proposal, 1, gateFields)
-	if len(last) == 0 {
-		return nil, err
-	}
-	return last[0], err
 }
 
 func (q *Queue) ofProposal(ctx context.Context, target, proposal string, n int, fields bson.M) ([]*Scan, error) {

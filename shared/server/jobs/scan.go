@@ -30,7 +30,7 @@ type Scan struct {
 
 	Excluded api.Paths
 	Inputs   map[string]api.Input
-	Rescan   *record.Rescan // nil unless a schedule has given it an earlier scan's source
+	Rescan   *record.Rescan // nil unless it stands in line by the age of its source
 	// Source is the same for two jobs only if they scan the same files. It is empty if that is not known.
 	Source string
 	// InputsDigest is a digest of the job's inputs, whatever they are. It is empty if there are none.

@@ -2,12 +2,9 @@ package results
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/werkbank-dev/werkbank/shared/api"
-	"github.com/werkbank-dev/werkbank/shared/internal/clip"
-	"github.com/werkbank-dev/werkbank/shared/server/jobs"
 	"github.com/werkbank-dev/werkbank/shared/server/jobs/record"
 	"github.com/werkbank-dev/werkbank/shared/server/outbox"
 )
@@ -87,7 +84,7 @@ func (t *Targets) Classify(ctx context.Context, submissions []record.Submission,
 		if s.Proposal, err = c.nameOf(ctx, s); err != nil {
 			return err
 		}
-		if s.Proposal, err = c.setAsideIfPassed(ctx, job, s.Proposal); err != nil {
+		if err := c.placeIfLate(ctx, s); err != nil {
 			return err
 		}
 		c.earlier = submissions[:i+1]
@@ -132,61 +129,4 @@ func (c *classifier) nameOf(ctx context.Context, s *record.Submission) (_ string
 	}
 	c.known[job.TargetID] = r
 	return origin.ProposalName(r.Follows.Branch), err
-}
-
-// setAsideIfPassed returns name, unless that proposal, or without one the target, has gone on from the
-// job's commit. The job is then a proposal of its own, so that a late or repeated pipeline undoes nothing.
-func (c *classifier) setAsideIfPassed(ctx context.Context, job api.Job, name string) (string, error) {
-	origin := job.ScannedFrom
-	if origin.Commit == "" || name == "" && origin.Branch == "" {
-		return name, nil
-	}
-	switch passed, err := c.hasPassed(ctx, job, name); {
-	case err != nil || !passed:
-		return name, err
-	case name == "":
-		return api.OfCommit + origin.Commit, nil
-	default:
-		at := "@" + origin.Commit // A long branch's name gives way, so that a query can still name the proposal.
-		return clip.To(name, api.MaxNameBytes-len(at)) + at, nil
-	}
-}
-
-// hasPassed reports whether a proposal's jobs, or without one the target's of this type, have gone on from
-// the job's commit to a later one. A shallow clone knows few ancestors, so a commit that had a job before counts too.
-func (c *classifier) hasPassed(ctx context.Context, job api.Job, proposal string) (bool, error) {
-	origin, deletedAt := job.ScannedFrom, c.known[job.TargetID].DeletedAt
-	var head *api.Origin
-	inBatch := false
-	for i := range c.earlier {
-		s := &c.earlier[i]
-		other := &s.Request.Job
-		if other.ScannedFrom != nil && other.TargetID == job.TargetID && s.Proposal == proposal &&
-			(proposal != "" || other.Type == job.Type) {
-			head = other.ScannedFrom
-			inBatch = inBatch || head.Commit == origin.Commit && head.Branch == origin.Branch
-		}
-	}
-	if head == nil {
-		latest, err := c.latest(ctx, job, proposal)
-		if latest == nil || !latest.Order.CreatedAt.After(deletedAt) {
-			return false, err
-		}
-		head = &latest.Origin
-	}
-	switch {
-	case head.Branch != origin.Branch, head.Commit == "", head.Commit == origin.Commit,
-		slices.Contains(origin.Ancestors, head.Commit):
-		return false, nil
-	case inBatch, slices.Contains(head.Ancestors, origin.Commit):
-		return true, nil
-	}
-	return c.jobs.HasCommit(ctx, job, proposal, deletedAt)
-}
-
-func (c *classifier) latest(ctx context.Context, job api.Job, proposal string) (*jobs.Scan, error) {
-	if proposal != "" {
-		return c.jobs.LastOfProposal(ctx, job.TargetID, proposal)
-	}
-	return c.jobs.Latest(ctx, job.TargetID, job.Type, jobs.AnyState, c.now)
 }

@@ -50,7 +50,7 @@ func (t *Targets) deliverProposal(ctx context.Context, d *delivery, p Patience) 
 // compare sets the job's Comparison, and narrows the delivery to what the proposal adds.
 func (t *Targets) compare(ctx context.Context, d *delivery, target *row, p Patience) error {
 	job := d.job
-	ancestor, err := t.nearestAncestor(ctx, job, target, scanOf(job).Coverage)
+	ancestor, err := t.nearestAncestor(ctx, job, target, scanOf(job).Coverage, isComplete)
 	if err != nil {
 		return err
 	}
@@ -86,9 +86,8 @@ func (t *Targets) compare(ctx context.Context, d *delivery, target *row, p Patie
 		}
 		var baseline findings.Baseline
 		switch {
-		case c.Basis == record.BasisAncestor && in == d.intakeOf(api.KindTest) &&
-			ancestor.Bench != job.Bench && d.scan.BenchIsKnown():
-			if baseline, err = t.failuresOnBench(ctx, d, target, p); err != nil {
+		case c.Basis != record.BasisWhole && in == d.intakeOf(api.KindTest) && d.scan.HasTests:
+			if baseline, err = t.knownFailures(ctx, d, then, target, p); err != nil {
 				return err
 			}
 		case c.Basis == record.BasisAncestor:
@@ -106,31 +105,35 @@ func (t *Targets) compare(ctx context.Context, d *delivery, target *row, p Patie
 	return nil
 }
 
-// failuresOnBench returns the baseline for a proposal's tests if its nearest ancestor ran on another
-// bench. That one will do for the job's scanners, but its failures say nothing of this bench.
-func (t *Targets) failuresOnBench(
-	ctx context.Context, d *delivery, target *row, p Patience,
+// knownFailures returns the baseline for a proposal's tests. Their ancestor need not be that of the job's
+// scanners, which has been read as then, if there is one. It must have run on the same bench, if the target
+// uses that. And it may have a gap, such as a file that did not load: the tests that did run still count.
+func (t *Targets) knownFailures(
+	ctx context.Context, d, then *delivery, target *row, p Patience,
 ) (findings.Baseline, error) {
-	in := d.intakeOf(api.KindTest)
-	bench := []findings.Coverage{{Scope: d.scan.BenchScope()}}
-	ancestor, err := t.nearestAncestor(ctx, d.job, target, bench)
+	in, bench := d.intakeOf(api.KindTest), d.scan.BenchScope()
+	bench.HasCategory = d.scan.BenchIsKnown()
+	ancestor, err := t.nearestAncestor(ctx, d.job, target, []findings.Coverage{{Scope: bench}}, mayClose)
 	if err != nil || ancestor == nil {
 		return in.StillOpen(), err
 	}
-	then := t.deliveryOf(d.source.bucket, ancestor)
-	if err := then.read(ctx, t.findings, p.Clock); err != nil || ancestor.Summary.Rejected > 0 {
+	if then == nil || then.job.JobID != ancestor.JobID {
+		then = t.deliveryOf(d.source.bucket, ancestor)
+		err = then.read(ctx, t.findings, p.Clock)
+	}
+	if err != nil || then.job.Summary.Rejected > 0 { // Its blob has gone.
 		return in.StillOpen(), err
 	}
 	return in.FoundThen(then.intakeOf(api.KindTest)), nil
 }
 
-// maxAncestorsTried bounds the jobs that one delivery reads in search of a complete scan.
+// maxAncestorsTried bounds the jobs that one delivery reads in search of an ancestor.
 const maxAncestorsTried = 50
 
-// nearestAncestor returns the target's complete scan that is nearest to a proposal's job in the
+// nearestAncestor returns the target's usable scan that is nearest to a proposal's job in the
 // history, or nil. It passes over scans that have none of the scanners and categories that are covered.
 func (t *Targets) nearestAncestor(
-	ctx context.Context, job *jobs.Scan, target *row, covered []findings.Coverage,
+	ctx context.Context, job *jobs.Scan, target *row, covered []findings.Coverage, usable func(*jobs.Scan) bool,
 ) (*jobs.Scan, error) {
 	commits := job.Origin.Ancestors
 	if job.Origin.Commit != "" {
@@ -145,7 +148,7 @@ func (t *Targets) nearestAncestor(
 		if err != nil {
 			return nil, err
 		}
-		if scan == nil || scan.Pending || target.disowns(scan) || incomplete(scan) != nil {
+		if scan == nil || scan.Pending || scan.Summary == nil || target.disowns(scan) || !usable(scan) {
 			continue
 		}
 		alike := func(c findings.Coverage) bool { return len(covered) == 0 || covers(covered, c.Scope) }

@@ -163,6 +163,9 @@ func TestWhichJobsAreProposals(t *testing.T) {
 			{pull(1, "b", "a"), "pr/1"}, {pull(1, "a"), "pr/1@" + sum("a")}, {pull(1, "b", "a"), "pr/1"},
 			{pull(2, "a"), "pr/2"}, {pull(1, "c"), "pr/1"}, {pull(1, "b"), "pr/1@" + sum("b")},
 		},
+		"the same, from a detached head": {
+			{pull(1, "b", "a"), "pr/1"}, {api.Origin{Commit: sum("a"), PullRequest: 1}, "pr/1@" + sum("a")},
+		},
 		"a rewritten history": {{onMain("2", "1"), ""}, {onMain("3", "1"), ""}},
 	} {
 		for _, way := range []string{"enqueued", "in one batch", "imported"} {

@@ -20,7 +20,6 @@ func (t *Targets) LatestComplete(
 	if err != nil {
 		return nil, nil, err
 	}
-	isComplete := func(job *jobs.Scan) bool { return !job.Pending && incomplete(job) == nil }
 	var line []*jobs.Scan
 	for _, jobType := range types {
 		some, err := t.jobs.BackTo(ctx, target, jobType, isComplete, maxScansBack, now)

@@ -128,6 +128,8 @@ func incomplete(job *jobs.Scan) *api.GateReason {
 	return nil
 }
 
+func isComplete(job *jobs.Scan) bool { return !job.Pending && incomplete(job) == nil }
+
 func scannersOf(job *jobs.Scan) []string {
 	scanners := slices.Clone(job.Result.Scanned)
 	for _, c := range job.Result.Coverage {

@@ -164,6 +164,35 @@ func TestEachBenchAnswersForItself(t *testing.T) {
 	assert.Equal(t, "unknown not_succeeded", ask(t, s, target("shop")), "one bench could not run")
 }
 
+func TestASlowBenchCountsThoughAnotherHasGoneOn(t *testing.T) {
+	t.Parallel()
+	s := st.Start(t)
+	report := func(bench string, origin api.Origin, cases string, flaws ...string) (proposal string) {
+		s.Advance(time.Second)
+		request := importFrom(origin, suite(api.StatusSucceeded, cases))
+		request.Result.Raw = fmt.Appendf(nil, `{"scanned":["gosec"],"findings":[%s],%s`,
+			strings.Join(flaws, ","), request.Result.Raw[1:])
+		request.Job.Labels = []string{bench}
+		_, err := s.Admin.Import(t.Context(), st.Tenant, request)
+		require.NoError(t, err)
+		return s.Record(request.Job.ID).Proposal
+	}
+	report("quick", onMain("2", "1"), "a:passed")
+	assert.Empty(t, report("slow", onMain("1"), "a:failed"))
+	assert.Equal(t, "fail", ask(t, s, target("shop")))
+
+	report("quick", onMain("4", "3", "2", "1"), "a:passed")
+	assert.Empty(t, report("slow", onMain("2", "1"), "a:passed"))
+	assert.Equal(t, "pass", ask(t, s, target("shop")))
+	assert.Equal(t, "commit/"+sum("1"), report("slow", onMain("1"), "a:failed"), "its own bench has gone on")
+	assert.Equal(t, "commit/"+sum("3"), report("quick", onMain("3", "2", "1"), "a:failed"))
+	assert.Equal(t, "pass", ask(t, s, target("shop")))
+
+	report("quick", onMain("5", "4", "3"), "a:passed", `{"scanner":"gosec","fingerprint":"f","severity":"high"}`)
+	assert.Empty(t, report("slow", onMain("3", "2", "1"), "a:passed"))
+	assert.Equal(t, "fail", ask(t, s, target("shop")), "a scan of older source closes nothing")
+}
+
 func TestABenchWhoseJobsHaveAllFailedProvesNothing(t *testing.T) {
 	t.Parallel()
 	s := st.Start(t)
@@ -281,6 +310,16 @@ func TestAProposalIsRefusedOnlyForNewFailures(t *testing.T) {
 	tag := api.Origin{Commit: sum("1"), Tag: "v1"}
 	assert.Equal(t, "fail", ask(t, s, runTests(s, "ok:passed", from(tag))), "a release cannot leave a failure out")
 	assert.Equal(t, before, testsOf(s, ""))
+}
+
+func TestTheTestsThatAnAncestorRanCountThoughItHasAGap(t *testing.T) {
+	t.Parallel()
+	s := st.Start(t)
+	runTests(s, "mended:failed broken:passed unloaded:failed", from(onMain("1")))
+	s.Complete(beginTests(s, from(onMain("2", "1"))),
+		`{"warnings":["a file did not load"],`+suite(api.StatusSucceeded, "mended:passed broken:failed")[1:])
+	assert.Equal(t, "fail", ask(t, s, runTests(s, "mended:failed", from(pull(1, "p", "2", "1")))))
+	assert.Equal(t, "pass", ask(t, s, runTests(s, "broken:failed unloaded:failed", from(pull(2, "q", "2", "1")))))
 }
 
 func TestEachBenchAnswersForItselfInAProposal(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 // Rescan marks a job to which a schedule has given the source of an earlier scan. Such a job
 // must not overrule a scan of newer source, whenever either is enqueued or runs. So it stands
 // in line right behind the scan that it repeats, and counts as begun when its source was chosen.
+// A slow bench's job for a commit that other benches have passed gets this mark too.
 type Rescan struct {
 	DueAt    time.Time `bson:"due_at"` // of the scan that it repeats
 	ChosenAt time.Time `bson:"chosen_at"`

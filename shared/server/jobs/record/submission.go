@@ -18,7 +18,7 @@ type Submission struct {
 	Trust   Trust
 
 	Proposal string  // see [api.Record.Proposal]
-	Rescan   *Rescan // only a schedule sets it
+	Rescan   *Rescan // only the service sets it
 }
 
 // Trust is how far the service believes what a job says of where it came from.

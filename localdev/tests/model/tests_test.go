@@ -171,8 +171,11 @@ func TestEachBenchIsJudgedByItsNewestCommit(t *testing.T) {
 	behind := 0
 	rapid.Check(t, func(t *rapid.T) {
 		target, newest, failing := rand.Text(), map[string]int{}, map[string]bool{}
-		for range rapid.IntRange(2, 6).Draw(t, "reports") {
-			bench, commit := oneOf(t, "bench", "x", "y"), rapid.IntRange(1, 4).Draw(t, "commit")
+		for report := range rapid.IntRange(3, 8).Draw(t, "reports") {
+			bench, commit := oneOf(t, "bench", "x", "y", "z"), 1
+			if report > 0 { // A commit older than all that have had a job would get no place in line.
+				commit = rapid.IntRange(1, 5).Draw(t, "commit")
+			}
 			outcome := oneOf(t, "outcome", api.TestPassed, api.TestFailed)
 			origin := api.Origin{Branch: "main", DefaultBranch: "main", Commit: hashOf(strconv.Itoa(commit))}
 			for ancestor := commit - 1; ancestor > 0; ancestor-- {
@@ -189,13 +192,13 @@ func TestEachBenchIsJudgedByItsNewestCommit(t *testing.T) {
 			require.NoError(t, err)
 			if commit >= newest[bench] {
 				newest[bench], failing[bench] = commit, outcome == api.TestFailed
-				if commit < max(newest["x"], newest["y"]) {
+				if commit < max(newest["x"], newest["y"], newest["z"]) {
 					behind++
 				}
 			}
 
 			want := api.GatePass
-			if failing["x"] || failing["y"] {
+			if failing["x"] || failing["y"] || failing["z"] {
 				want = api.GateFail
 			}
 			gate, err := s.Admin.Gate(t.Context(), servicetest.Tenant,
@@ -204,5 +207,5 @@ func TestEachBenchIsJudgedByItsNewestCommit(t *testing.T) {
 			require.Equal(t, want, gate.Outcome)
 		}
 	})
-	require.Positive(t, behind, "a bench must have reported behind the other")
+	require.Positive(t, behind, "a bench must have reported behind another")
 }

@@ -24,50 +24,25 @@ func withOrigin(target, proposal string) bson.M {
 	return filter
 }
 
-// Lineage picks the jobs whose commits a new job's is compared with: all of a proposal's
-// or, without one, the target's own of the new job's type.
-type Lineage struct {
-	Proposal string
-	OnBench  bool // of the target's own, only those with the new job's labels
-}
-
-// Has reports whether a job that is not stored yet is in a new job's lineage.
-func (l Lineage) Has(job api.Job, s *record.Submission) bool {
-	other := &s.Request.Job
-	return other.TargetID == job.TargetID && s.Proposal == l.Proposal && (l.Proposal != "" || other.Type == job.Type) &&
-		(!l.OnBench || record.BenchOf(other.Labels) == record.BenchOf(job.Labels))
-}
-
-func (l Lineage) condition(job api.Job) Condition {
-	if l.OnBench {
-		return AnyState.OnBench(record.BenchOf(job.Labels), job.Type)
-	}
-	return AnyState
-}
-
-// LatestOf returns the latest job of a new job's lineage, with all of its origin, or nil.
-func (q *Queue) LatestOf(ctx context.Context, job api.Job, l Lineage, now time.Time) (*Scan, error) {
-	if l.Proposal == "" {
-		return q.Latest(ctx, job.TargetID, job.Type, l.condition(job), now)
-	}
-	last, err := q.ofProposal(ctx, job.TargetID, l.Proposal, 1, gateFields)
-	if len(last) == 0 {
-		return nil, err
-	}
-	return last[0], err
-}
-
-// HasCommit reports whether a job of a new job's lineage, enqueued after a time, was for the same commit.
-// Of the target's own jobs, only those of the same branch count.
-func (q *Queue) HasCommit(ctx context.Context, job api.Job, l Lineage, since time.Time) (bool, error) {
-	filter := with(withOrigin(job.TargetID, l.Proposal), bson.M(l.condition(job)), bson.M{
-		record.Commit: job.ScannedFrom.Commit, record.CreatedAt: bson.M{"$gt": since},
+// LastDueFor returns the latest time at which a job for one of the commits became due, or zero. It looks at the
+// jobs enqueued after since: a proposal's or, without one, the target's own with the type and branch of job.
+func (q *Queue) LastDueFor(
+	ctx context.Context, job api.Job, proposal string, commits []string, since time.Time,
+) (last time.Time, _ error) {
+	filter := with(withOrigin(job.TargetID, proposal), bson.M{
+		record.Commit: bson.M{"$in": commits}, record.CreatedAt: bson.M{"$gt": since},
 	})
-	if l.Proposal == "" {
+	if proposal == "" {
 		filter[record.Type], filter[record.Branch] = typeIs(job.Type), job.ScannedFrom.Branch
 	}
-	n, err := q.jobs.CountDocuments(ctx, filter, options.Count().SetHint(byOrigin.Keys).SetLimit(1))
-	return n > 0, err
+	records, err := all(ctx)(q.jobs.Find(ctx, filter,
+		options.Find().SetHint(byOrigin.Keys).SetProjection(only(record.DueAt, record.CreatedAt))))
+	for _, r := range records {
+		if r.DueAt.After(last) {
+			last = r.DueAt
+		}
+	}
+	return last, err
 }
 
 // AtCommits returns the ids of the target's own jobs of a type that have succeeded on one of the
@@ -108,6 +83,15 @@ func (q *Queue) OfProposal(ctx context.Context, target, proposal string, n int) 
 	fields := with(gateFields, only(record.Commit, record.Branch))
 	delete(fields, record.ScannedFrom) // Its lists are long.
 	return q.ofProposal(ctx, target, proposal, n, fields)
+}
+
+// LastOfProposal returns a proposal's newest job, with all of its origin, or nil.
+func (q *Queue) LastOfProposal(ctx context.Context, target, proposal string) (*Scan, error) {
+	last, err := q.ofProposal(ctx, target, proposal, 1, gateFields)
+	if len(last) == 0 {
+		return nil, err
+	}
+	return last[0], err
 }
 
 func (q *Queue) ofProposal(ctx context.Context, target, proposal string, n int, fields bson.M) ([]*Scan, error) {

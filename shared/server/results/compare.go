@@ -78,6 +78,7 @@ func (t *Targets) compare(ctx context.Context, d *delivery, target *row, p Patie
 	d.scan.Past = target.Scopes
 	adds := &findings.Additions{Proposal: findings.Proposal{TargetID: job.TargetID, Name: job.Proposal}}
 	shared := make([]*findings.Intake, len(d.intakes))
+	var testedAt string
 	for i, in := range d.intakes {
 		// A branch may lack a finding of the target only because it is behind. So that does not show
 		// that the finding has moved, and its verdict must not pass to the same code elsewhere.
@@ -87,7 +88,7 @@ func (t *Targets) compare(ctx context.Context, d *delivery, target *row, p Patie
 		var baseline findings.Baseline
 		switch {
 		case c.Basis != record.BasisWhole && in == d.intakeOf(api.KindTest) && d.scan.HasTests:
-			if baseline, err = t.knownFailures(ctx, d, then, target, p); err != nil {
+			if baseline, testedAt, err = t.knownFailures(ctx, d, then, target, p); err != nil {
 				return err
 			}
 		case c.Basis == record.BasisAncestor:
@@ -100,31 +101,40 @@ func (t *Targets) compare(ctx context.Context, d *delivery, target *row, p Patie
 			return err
 		}
 	}
+	if testedAt != "" && slices.Equal(scannersOf(job), []string{api.TestScanner}) {
+		c.Basis, c.Commit = record.BasisAncestor, testedAt // The gate's note names it.
+	}
 	c.Shared = findings.FoundBy(shared...)
 	job.Comparison, d.additions, d.proposalID = c, adds, t.proposalID(job.TargetID, job.Proposal)
 	return nil
 }
 
-// knownFailures returns the baseline for a proposal's tests. Their ancestor need not be that of the job's
-// scanners, which has been read as then, if there is one. It must have run on the same bench, if the target
-// uses that. And it may have a gap, such as a file that did not load: the tests that did run still count.
+// knownFailures returns the baseline for a proposal's tests, and the commit that it is from, if any. Their ancestor
+// need not be that of the job's scanners, which has been read as then. It is the nearest run on the same bench or,
+// if the target does not use that, on each bench. It may have a gap, such as a file that did not load.
 func (t *Targets) knownFailures(
 	ctx context.Context, d, then *delivery, target *row, p Patience,
-) (findings.Baseline, error) {
-	in, bench := d.intakeOf(api.KindTest), d.scan.BenchScope()
-	bench.HasCategory = d.scan.BenchIsKnown()
-	ancestor, err := t.nearestAncestor(ctx, d.job, target, []findings.Coverage{{Scope: bench}}, mayClose)
-	if err != nil || ancestor == nil {
-		return in.StillOpen(), err
+) (known findings.Baseline, commit string, _ error) {
+	in := d.intakeOf(api.KindTest)
+	for _, bench := range target.benchesOf(d.job.Type) {
+		if bench.Since.IsZero() || d.scan.BenchIsKnown() && bench.Scope != d.scan.BenchScope() {
+			continue
+		}
+		ancestor, err := t.nearestAncestor(ctx, d.job, target, []findings.Coverage{{Scope: bench.Scope}}, mayClose)
+		if ancestor != nil && (then == nil || then.job.JobID != ancestor.JobID) {
+			then = t.deliveryOf(d.source.bucket, ancestor)
+			err = then.read(ctx, t.findings, p.Clock)
+		}
+		if err != nil {
+			return nil, "", err
+		} else if ancestor != nil && then.job.Summary.Rejected == 0 { // Otherwise its blob has gone.
+			known, commit = append(known, in.FoundThen(then.intakeOf(api.KindTest))...), ancestor.Origin.Commit
+		}
 	}
-	if then == nil || then.job.JobID != ancestor.JobID {
-		then = t.deliveryOf(d.source.bucket, ancestor)
-		err = then.read(ctx, t.findings, p.Clock)
+	if commit == "" {
+		known = in.StillOpen()
 	}
-	if err != nil || then.job.Summary.Rejected > 0 { // Its blob has gone.
-		return in.StillOpen(), err
-	}
-	return in.FoundThen(then.intakeOf(api.KindTest)), nil
+	return known, commit, nil
 }
 
 // maxAncestorsTried bounds the jobs that one delivery reads in search of an ancestor.

@@ -108,6 +108,13 @@ func (r *row) scopesOf(jobType string) findings.Past {
 	})
 }
 
+// benchesOf returns the scopes of the benches on which jobs of a type have run tests.
+func (r *row) benchesOf(jobType string) findings.Past {
+	return slices.DeleteFunc(r.scopesOf(jobType), func(s findings.ScopeState) bool {
+		return s.Scope.Scanner != api.TestScanner || !s.Scope.HasCategory
+	})
+}
+
 // note records what a succeeded scan has covered, in scopes that the row already has.
 func (r *row) note(job *jobs.Scan, scan *findings.Scan) {
 	if r.Succeeded = true; incomplete(job) == nil {

@@ -177,20 +177,45 @@ func TestASlowBenchCountsThoughAnotherHasGoneOn(t *testing.T) {
 		require.NoError(t, err)
 		return s.Record(request.Job.ID).Proposal
 	}
-	report("quick", onMain("2", "1"), "a:passed")
-	assert.Empty(t, report("slow", onMain("1"), "a:failed"))
+	flaw := func(name string) string { return `{"scanner":"gosec","severity":"high","fingerprint":"` + name + `"}` }
+	open := func() []string {
+		return fingerprintsOf(s.Findings(api.FindingQuery{TargetID: "shop", State: api.StateOpen}))
+	}
+	// The clones are shallow, so only the order of the quick bench's jobs shows that of the commits.
+	report("quick", onMain("1"), "a:passed")
+	report("quick", onMain("2"), "a:passed", flaw("mended"))
+	report("quick", onMain("3"), "a:passed")
+	report("quick", onMain("4"), "a:passed")
+	assert.Empty(t, report("slow", onMain("2"), "a:failed", flaw("mended"), flaw("gone since")))
 	assert.Equal(t, "fail", ask(t, s, target("shop")))
+	assert.Empty(t, open(), "a scan of older source opens nothing")
 
-	report("quick", onMain("4", "3", "2", "1"), "a:passed")
-	assert.Empty(t, report("slow", onMain("2", "1"), "a:passed"))
-	assert.Equal(t, "pass", ask(t, s, target("shop")))
-	assert.Equal(t, "commit/"+sum("1"), report("slow", onMain("1"), "a:failed"), "its own bench has gone on")
-	assert.Equal(t, "commit/"+sum("3"), report("quick", onMain("3", "2", "1"), "a:failed"))
+	assert.Equal(t, "commit/"+sum("1"), report("slow", onMain("1"), "a:passed"), "its own bench has gone on")
+	assert.Equal(t, "commit/"+sum("3"), report("quick", onMain("3"), "a:failed"))
+	assert.Empty(t, report("slow", onMain("3"), "a:passed"))
 	assert.Equal(t, "pass", ask(t, s, target("shop")))
 
-	report("quick", onMain("5", "4", "3"), "a:passed", `{"scanner":"gosec","fingerprint":"f","severity":"high"}`)
-	assert.Empty(t, report("slow", onMain("3", "2", "1"), "a:passed"))
-	assert.Equal(t, "fail", ask(t, s, target("shop")), "a scan of older source closes nothing")
+	report("quick", onMain("5"), "a:passed", flaw("new"))
+	s.Advance(time.Second)
+	beginTests(s, on("quick"), from(onMain("6")))
+	assert.Empty(t, report("slow", onMain("4"), "a:passed"))
+	assert.Equal(t, []string{"new"}, open(), "nor does it close anything, though the newest job has not ended")
+}
+
+func TestALatePassClosesAFailureOfAJobThatWaitedForItsBench(t *testing.T) {
+	t.Parallel()
+	s := st.Start(t)
+	waiting := st.Job("waiting", "slow")
+	waiting.Job.TargetID, waiting.Job.Type, waiting.Job.ScannedFrom = "shop", "scan", new(onMain("1"))
+	s.Enqueue(waiting)
+	for _, commit := range []string{"2", "3"} {
+		s.Advance(time.Second)
+		runTests(s, "a:passed", on("quick"), from(onMain(commit)))
+	}
+	s.Advance(time.Second)
+	s.Complete(s.Lease(st.Poll("slow")), suite(api.StatusSucceeded, "a:failed"))
+	runTests(s, "a:passed", on("slow"), from(onMain("2")))
+	assert.Equal(t, "pass", ask(t, s, target("shop")))
 }
 
 func TestABenchWhoseJobsHaveAllFailedProvesNothing(t *testing.T) {
@@ -319,7 +344,19 @@ func TestTheTestsThatAnAncestorRanCountThoughItHasAGap(t *testing.T) {
 	s.Complete(beginTests(s, from(onMain("2", "1"))),
 		`{"warnings":["a file did not load"],`+suite(api.StatusSucceeded, "mended:passed broken:failed")[1:])
 	assert.Equal(t, "fail", ask(t, s, runTests(s, "mended:failed", from(pull(1, "p", "2", "1")))))
-	assert.Equal(t, "pass", ask(t, s, runTests(s, "broken:failed unloaded:failed", from(pull(2, "q", "2", "1")))))
+	excused := gateOf(t, s, runTests(s, "broken:failed unloaded:failed", from(pull(2, "q", "2", "1"))))
+	assert.Equal(t, api.GatePass, excused.Outcome)
+	assert.Contains(t, excused.Notes[0], "at the commit "+sum("2")[:12])
+}
+
+func TestOnABenchThatTheTargetNeverUsedEveryBenchsAncestorExcuses(t *testing.T) {
+	t.Parallel()
+	s := st.Start(t)
+	runTests(s, "a:failed b:passed c:passed", on("s7"), from(onMain("1")))
+	runTests(s, "a:passed b:failed c:passed", on("twincat"), from(onMain("1")))
+	runTests(s, "a:passed b:passed c:failed", on("s7"), from(onMain("2", "1")))
+	assert.Equal(t, "pass", ask(t, s, runTests(s, "a:failed b:failed", on("pulls"), from(pull(1, "p", "1")))))
+	assert.Equal(t, "fail", ask(t, s, runTests(s, "c:failed", on("pulls"), from(pull(2, "q", "1")))))
 }
 
 func TestEachBenchAnswersForItselfInAProposal(t *testing.T) {

@@ -101,8 +101,10 @@ func TestWhatNoCaseExplainsIsAGap(t *testing.T) {
 		{"", `<testsuites>` + pass + `<!-- fail 3 times, then retry --></testsuites>`},
 		{"outside its tests", `<testsuites><testcase classname="test" name="a.js">` +
 			`<failure message="test timed out after 1000ms"/></testcase></testsuites>`},
-		{"", `<testsuites><testcase classname="test" name="loads a.js">` +
+		{"", `<testsuites><testcase classname="test" name="a.js">` +
 			`<failure message="1 == 2"/></testcase></testsuites>`},
+		{"", `<testsuites><testcase classname="test" name="loads a.js">` +
+			`<failure message="test timed out after 20ms"/></testcase></testsuites>`},
 		{"after its test had ended", `<testsuites>` + fail +
 			`<!-- Error: Test "b" at x.js:2:39 generated asynchronous activity after the test ended. --></testsuites>`},
 		{"no test ran", `<testsuites>` + helper + `<testcase name="a"><skipped/></testcase></testsuites>`},

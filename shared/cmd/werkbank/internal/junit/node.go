@@ -12,7 +12,7 @@ import (
 
 var (
 	nodeTotal = regexp.MustCompile(`^ (?:fail|cancelled) (\d{1,9}) $`)
-	nodeFile  = regexp.MustCompile(`\.[cm]?[jt]s$`)
+	nodeFile  = regexp.MustCompile(`^(\S+|.*/.*)\.[cm]?[jt]s$`) // not a sentence that ends in a file's name
 )
 
 // checkNodeReport adds the gap that only the whole of a report by Node shows, if it has no other.

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
 
 	"github.com/werkbank-dev/werkbank/localdev/rig/mongotest"
 	st "github.com/werkbank-dev/werkbank/localdev/rig/servicetest"
@@ -33,15 +34,20 @@ func (d deployment) enqueue(t *testing.T, jobs []api.EnqueueRequest) {
 	}
 }
 
-// sweepWhole sweeps again, as the schedule would, while a busy machine makes MongoDB too slow for it.
-func (d deployment) sweepWhole(t *testing.T) {
+// sweepUntil sweeps until a collection has n documents that match a filter. On a busy machine
+// a sweep may run out of time, with or without an error, and the next one continues.
+func (d deployment) sweepUntil(t *testing.T, c *mongo.Collection, filter bson.M, n int) {
 	t.Helper()
-	err := d.Sweep(t.Context())
-	for tries := 0; err != nil && tries < 5; tries++ {
-		require.ErrorContains(t, err, context.DeadlineExceeded.Error())
-		err = d.Sweep(t.Context())
+	var count int64
+	for tries := 0; count != int64(n) && tries < 5; tries++ {
+		err := d.Sweep(t.Context())
+		if err != nil {
+			require.ErrorContains(t, err, context.DeadlineExceeded.Error())
+		}
+		count, err = c.CountDocuments(t.Context(), filter)
+		require.NoError(t, err)
 	}
-	require.NoError(t, err)
+	assert.EqualValues(t, n, count)
 }
 
 func TestASweepOfManyLanesTakesLittleMemory(t *testing.T) {
@@ -56,11 +62,8 @@ func TestASweepOfManyLanesTakesLittleMemory(t *testing.T) {
 	require.NoError(t, err)
 	require.Greater(t, int(lost.DeletedCount), len(jobs)/3)
 
-	d.sweepWhole(t)
+	d.sweepUntil(t, hints, bson.M{}, len(jobs))
 
-	left, err := hints.CountDocuments(t.Context(), bson.M{})
-	require.NoError(t, err)
-	assert.EqualValues(t, len(jobs), left)
 	d.within(t, route.Sweeper, sweepMiB)
 }
 
@@ -79,10 +82,7 @@ func TestASweepOfManyKeysTakesLittleMemory(t *testing.T) {
 	_, err := records.DeleteMany(t.Context(), bson.M{"parked": false, "concurrency_key": bson.Regex{Pattern: "9$"}})
 	require.NoError(t, err)
 
-	d.sweepWhole(t)
+	d.sweepUntil(t, records, bson.M{"parked": false}, keys)
 
-	inLine, err := records.CountDocuments(t.Context(), bson.M{"parked": false})
-	require.NoError(t, err)
-	assert.EqualValues(t, keys, inLine)
 	d.within(t, route.Sweeper, sweepMiB)
 }

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
-	"go.mongodb.org/mongo-driver/v2/mongo"
 
 	"github.com/werkbank-dev/werkbank/localdev/rig/mongotest"
 	st "github.com/werkbank-dev/werkbank/localdev/rig/servicetest"
@@ -34,20 +34,26 @@ func (d deployment) enqueue(t *testing.T, jobs []api.EnqueueRequest) {
 	}
 }
 
-// sweepUntil sweeps until a collection has n documents that match a filter. On a busy machine
-// a sweep may run out of time, with or without an error, and the next one continues.
-func (d deployment) sweepUntil(t *testing.T, c *mongo.Collection, filter bson.M, n int) {
+// sweepWhole sweeps again, as the schedule would, while a busy machine makes MongoDB too slow for it.
+// A sweep that runs out of time either fails, or logs that it has left the tenant unfinished.
+func (d deployment) sweepWhole(t *testing.T) {
 	t.Helper()
-	var count int64
-	for tries := 0; count != int64(n) && tries < 5; tries++ {
-		err := d.Sweep(t.Context())
-		if err != nil {
+	for range 6 {
+		before := len(d.Logs(route.Sweeper))
+		if err := d.Sweep(t.Context()); err != nil {
 			require.ErrorContains(t, err, context.DeadlineExceeded.Error())
+			continue
 		}
-		count, err = c.CountDocuments(t.Context(), filter)
-		require.NoError(t, err)
+		var logged string
+		require.Eventually(t, func() bool { // The line may arrive a moment after the reply.
+			logged = strings.Join(d.Logs(route.Sweeper)[before:], "\n")
+			return strings.Contains(logged, `"unfinished":`)
+		}, time.Minute, 10*time.Millisecond)
+		if strings.Contains(logged, `"unfinished":0`) {
+			return
+		}
 	}
-	assert.EqualValues(t, n, count)
+	require.FailNow(t, "no sweep has finished")
 }
 
 func TestASweepOfManyLanesTakesLittleMemory(t *testing.T) {
@@ -62,8 +68,11 @@ func TestASweepOfManyLanesTakesLittleMemory(t *testing.T) {
 	require.NoError(t, err)
 	require.Greater(t, int(lost.DeletedCount), len(jobs)/3)
 
-	d.sweepUntil(t, hints, bson.M{}, len(jobs))
+	d.sweepWhole(t)
 
+	left, err := hints.CountDocuments(t.Context(), bson.M{})
+	require.NoError(t, err)
+	assert.EqualValues(t, len(jobs), left)
 	d.within(t, route.Sweeper, sweepMiB)
 }
 
@@ -82,7 +91,10 @@ func TestASweepOfManyKeysTakesLittleMemory(t *testing.T) {
 	_, err := records.DeleteMany(t.Context(), bson.M{"parked": false, "concurrency_key": bson.Regex{Pattern: "9$"}})
 	require.NoError(t, err)
 
-	d.sweepUntil(t, records, bson.M{"parked": false}, keys)
+	d.sweepWhole(t)
 
+	inLine, err := records.CountDocuments(t.Context(), bson.M{"parked": false})
+	require.NoError(t, err)
+	assert.EqualValues(t, keys, inLine)
 	d.within(t, route.Sweeper, sweepMiB)
 }
